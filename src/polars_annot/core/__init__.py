@@ -1,0 +1,1 @@
+"""What every verb shares: the record and seal, keyed random numbers, checks, the bridge."""

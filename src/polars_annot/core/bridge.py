@@ -1,0 +1,116 @@
+"""The one place where a verb meets an eager or a lazy frame.
+
+A verb is a `Step`: a function from a LazyFrame to its result. A step may first run reductions
+over its input (stratum sizes, a multiplier, the keys to select), raise on what they show, and
+then return an elementwise plan. On a DataFrame the step runs at once. On a LazyFrame it becomes
+a source node that runs it at `collect`. The optimiser sees only that node, so no later filter,
+`head` or `select` can reach a draw or remove a check, while the columns that a query does not
+use are still never read.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from typing import TypeVar
+
+import polars as pl
+from polars.io.plugins import register_io_source
+
+from polars_annot.core.errors import ArgumentError
+
+Frame = TypeVar("Frame", pl.DataFrame, pl.LazyFrame)
+AnyFrame = pl.DataFrame | pl.LazyFrame
+Step = Callable[[pl.LazyFrame], AnyFrame]
+
+# Input up to this size is read once and held while a step makes its passes. Larger input is
+# read again for each pass, so memory stays bounded.
+HOLD_BYTES = 512 * 2**20
+
+
+def schema_of(frame: AnyFrame) -> pl.Schema:
+    """Return the frame's schema without reading its rows."""
+    if not isinstance(frame, pl.DataFrame | pl.LazyFrame):
+        raise ArgumentError(
+            f"Expected a Polars DataFrame or LazyFrame, got {type(frame).__name__}. "
+            "Convert it first, for example with `pl.from_pandas`."
+        )
+    return frame.collect_schema()
+
+
+def run(
+    frame: Frame,
+    verb: str,
+    step: Step,
+    *,
+    reads: Iterable[str],
+    adds: Mapping[str, pl.DataType] | None = None,
+    gives: Mapping[str, pl.DataType] | None = None,
+    hold: bool = True,
+) -> Frame:
+    """Apply `step` to `frame` now (DataFrame) or at `collect` (LazyFrame).
+
+    Args:
+        frame: The verb's input.
+        verb: Shown in query plans.
+        step: Gets the input with at least the columns in `reads`, and must not assume others.
+        reads: The input columns that the step looks at.
+        adds: For a step that keeps the input's columns, those that it adds or replaces.
+        gives: For a step that returns a new table, its schema.
+        hold: False for a step that streams its input in passes that it counts itself.
+    """
+    source = schema_of(frame)
+    schema = pl.Schema(gives if gives is not None else {**source, **(adds or {})})
+    if isinstance(frame, pl.DataFrame):
+        return step(frame.lazy()).lazy().select(schema.names()).collect()
+    needs = set(reads)
+
+    def resolve(wanted: Iterable[str]) -> pl.LazyFrame:
+        used = needs if gives is not None else needs | (set(wanted) - set(adds or ()))
+        # One column at least, or the frame would lose its height.
+        columns = [name for name in source if name in used] or source.names()[:1]
+        return step(_open(frame, columns, hold)).lazy()
+
+    return defer(verb, resolve, schema)
+
+
+def defer(
+    verb: str, resolve: Callable[[list[str]], pl.LazyFrame], schema: Mapping[str, pl.DataType]
+) -> pl.LazyFrame:
+    """Return a LazyFrame that calls `resolve(wanted columns)` for its plan at each `collect`."""
+
+    def batches(
+        columns: list[str] | None, predicate: pl.Expr | None, n_rows: int | None, _: int | None
+    ) -> Iterator[pl.DataFrame]:
+        wanted = list(schema) if columns is None else columns
+        tested = [] if predicate is None else predicate.meta.root_names()
+        plan = resolve([*wanted, *tested])
+        if n_rows is not None:
+            plan = plan.head(n_rows)
+        if predicate is not None:
+            plan = plan.filter(predicate)
+        yield from plan.select(wanted or list(schema)[:1]).collect_batches()
+
+    result = register_io_source(batches, schema=schema, is_pure=True, explain_name=f"annot.{verb}")
+    result._annot_resolve = resolve  # type: ignore[attr-defined]
+    return result
+
+
+def hold(plan: pl.LazyFrame) -> pl.LazyFrame:
+    """Return `plan`'s rows from memory if they fit in `HOLD_BYTES`, else `plan` itself."""
+    parts, size = [], 0.0
+    for part in plan.collect_batches():
+        size += part.estimated_size()
+        if size > HOLD_BYTES:
+            return plan
+        parts.append(part)
+    return pl.concat(parts).lazy() if parts else plan.clear()
+
+
+def _open(frame: pl.LazyFrame, columns: list[str], held: bool) -> pl.LazyFrame:
+    # A verb that directly follows another continues its plan, so that the earlier verb's
+    # reductions run once however many passes the later one makes.
+    resolve = getattr(frame, "_annot_resolve", None)
+    if resolve is not None:
+        plan: pl.LazyFrame = resolve(columns)
+        return plan.select(columns)
+    return hold(frame.select(columns)) if held else frame.select(columns)

@@ -1,0 +1,71 @@
+"""Checks of values, folded into the aggregates that a step needs anyway."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+
+import polars as pl
+
+from polars_annot.core.columns import real
+from polars_annot.core.errors import DataError
+
+
+@dataclass(frozen=True)
+class Within:
+    """The rule that a column is finite, not null and between two limits."""
+
+    argument: str
+    column: str
+    positive: bool = False
+    low: float = 0.0
+    high: float = math.inf
+    remedy: str = "Fill or remove those rows first."
+
+    def broken(self) -> pl.Expr:
+        """True on the rows that break the rule."""
+        value = real(self.column)
+        above = value > self.low if self.positive else value >= self.low
+        return ~(above & (value <= self.high) & value.is_finite()).fill_null(False)
+
+    def count(self) -> pl.Expr:
+        """The aggregate that `enforce` reads."""
+        return self.broken().sum().alias(self._name)
+
+    def enforce(self, counts: pl.DataFrame, plan: pl.LazyFrame) -> None:
+        """Raise if `counts`, which holds `count()`, shows a broken row of `plan`."""
+        n_broken = counts[self._name].sum()
+        if not n_broken:
+            return
+        example = plan.filter(self.broken()).select(self.column).head(1).collect().item()
+        wanted = "finite"
+        if self.high < math.inf:
+            wanted = f"in {'(' if self.positive else '['}{self.low:g}, {self.high:g}]"
+        elif self.low == 0:
+            wanted += " and positive" if self.positive else " and not negative"
+        raise DataError(
+            f"`{self.argument}` (column {self.column!r}) must be {wanted}, but {n_broken:,} "
+            f"row(s) are not, such as {'null' if example is None else example}. {self.remedy}"
+        )
+
+    @property
+    def _name(self) -> str:
+        return f"__broken_{self.argument}_{self.column}"
+
+
+def finite(argument: str, column: str) -> Within:
+    """The rule that a column is finite and not null."""
+    return Within(argument, column, low=-math.inf)
+
+
+def require_rows(n_rows: float) -> None:
+    """Refuse an empty frame."""
+    if not n_rows:
+        raise DataError("The frame has no rows. Check the filters and files that lead to it.")
+
+
+def show(rows: pl.DataFrame, most: int = 5) -> str:
+    """Name the first few rows of a small table in a message."""
+    shown = [repr(row[0] if len(row) == 1 else row) for row in rows.head(most).rows()]
+    more = f" and {rows.height - most:,} more" if rows.height > most else ""
+    return ", ".join(shown) + more

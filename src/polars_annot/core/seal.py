@@ -1,0 +1,102 @@
+"""The seal: an order-free checksum with which a sample proves that it is whole.
+
+`annot_seal` is a UInt64. Its high half is the checksum, the same on every row. Its low half is
+the row's number at the time of the draw if the draw had no `id`, and zero otherwise, so that
+such rows keep their identity when the sample is sorted or joined.
+"""
+
+from __future__ import annotations
+
+import polars as pl
+
+from polars_annot.core.errors import SampleError
+from polars_annot.core.random import fold, u64, with_key
+from polars_annot.core.record import PI, SCORED, SEAL, SELECTED, Record
+
+ROW = "__row"
+ROW_KEY = "__row_key"
+_HALF = 2**32
+_FLAG_FACTORS = {SELECTED: 0xD6E8FEB86659FD93, SCORED: 0xCA5A826395121157}
+
+
+def sealed_columns(record: Record) -> list[str]:
+    """The columns that `verify` needs."""
+    return [*record.id, PI, SEAL, *_flags(record)]
+
+
+def id_columns(record: Record) -> list[str]:
+    """The columns that identify a row once `with_row_key` has run."""
+    return record.id or [ROW]
+
+
+def with_row_key(plan: pl.LazyFrame, record: Record, *, fresh: bool = False) -> pl.LazyFrame:
+    """Add `ROW_KEY`, the row's random key. `fresh` is for a frame that has no seal yet."""
+    if not record.id:
+        number = pl.col(SEAL) & u64(_HALF - 1)
+        plan = plan.with_row_index(ROW) if fresh else plan.with_columns(number.alias(ROW))
+    return with_key(plan, id_columns(record), record.seed, "row", ROW_KEY)
+
+
+def rows_part() -> pl.Expr:
+    """Aggregate: what ids and `pi` add to the checksum. Sums of keys wrap around."""
+    pi = pl.col(PI).cast(pl.Float64).reinterpret(dtype=pl.UInt64)
+    return (pl.col(ROW_KEY) * (fold(pi) | u64(1))).sum().alias("__rows_part")
+
+
+def flag_part(flag: str, keys: pl.Series) -> int:
+    """What the keys of the rows where `flag` is true add to the checksum."""
+    return int(keys.sum()) * _FLAG_FACTORS[flag]
+
+
+def seal_column(total: int, record: Record) -> pl.Expr:
+    """The `annot_seal` column for a sum of parts."""
+    seal = u64(_checksum(total) * _HALF)
+    return (seal if record.id else seal + pl.col(ROW).cast(pl.UInt64)).alias(SEAL)
+
+
+def seal_parts(record: Record) -> list[pl.Expr]:
+    """The aggregates that `total_of` and `verify` read, over a plan that has `ROW_KEY`."""
+    return [
+        rows_part(),
+        *(
+            (pl.col(ROW_KEY) * pl.col(flag).cast(pl.UInt64)).sum().alias(f"__{flag}_part")
+            for flag in _flags(record)
+        ),
+    ]
+
+
+def total_of(parts: pl.DataFrame, record: Record) -> int:
+    """The sum of the parts, from a table of `seal_parts` with any grouping."""
+    flags = sum(flag_part(flag, parts[f"__{flag}_part"]) for flag in _flags(record))
+    return int(parts["__rows_part"].sum()) + flags
+
+
+def stored_seal() -> pl.Expr:
+    """Aggregate: the seal that the frame carries."""
+    return pl.col(SEAL).max().cast(pl.UInt64).alias("__seal")
+
+
+def verify(parts: pl.DataFrame, record: Record, verb: str) -> None:
+    """Refuse a sample whose `seal_parts` do not give its `stored_seal`."""
+    stored = parts["__seal"].max()
+    if not isinstance(stored, int) or stored // _HALF != _checksum(total_of(parts, record)):
+        raise SampleError(
+            f"`{verb}` needs the whole frame as it was drawn, but rows were dropped or repeated, "
+            "or their ids, `pi` or `selected` were edited. Keep every row, the unselected ones "
+            "too: bring labels in with `attach`, and estimate for a part of the frame with "
+            "`where=` or `by=` instead of `filter`."
+        )
+
+
+def check_seal(plan: pl.LazyFrame, record: Record, verb: str) -> None:
+    """Verify a sample in a pass of its own."""
+    parts = with_row_key(plan, record).select(*seal_parts(record), stored_seal())
+    verify(parts.collect(), record, verb)
+
+
+def _flags(record: Record) -> list[str]:
+    return [SELECTED, SCORED] if record.two_phase else [SELECTED]
+
+
+def _checksum(total: int) -> int:
+    return total % 2**64 // _HALF

@@ -1,0 +1,1 @@
+"""Designs: rules that give every row an inclusion probability."""

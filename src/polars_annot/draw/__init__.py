@@ -1,0 +1,1 @@
+"""Draws: from inclusion probabilities to a sealed sample."""

@@ -1,0 +1,1 @@
+"""The one estimator, its variance and interval, and one file a target."""

@@ -1,0 +1,1 @@
+"""Sheets out to the people who label, and their labels back in."""

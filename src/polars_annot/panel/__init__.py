@@ -1,0 +1,1 @@
+"""Sparse panels of units and entities, and the influence of each entity."""

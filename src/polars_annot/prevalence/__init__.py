@@ -1,0 +1,1 @@
+"""Prevalence from rows whose class is uncertain."""
