@@ -1,0 +1,1 @@
+"""Benchmark cases, one module a feature."""
