@@ -115,7 +115,9 @@ def lookup(plan: pl.LazyFrame, table: pl.DataFrame, on: Sequence[str]) -> pl.Laz
     A null key matches a null key. With no keys, `table` has one row, which goes to all.
     """
     if not on:
-        return plan.with_columns(pl.lit(column[0], column.dtype).alias(column.name) for column in table)
+        return plan.with_columns(
+            pl.lit(column[0], column.dtype).alias(column.name) for column in table
+        )
     return plan.join(table.lazy(), on=on, how="left", nulls_equal=True, maintain_order="left")
 
 

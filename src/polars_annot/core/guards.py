@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import polars as pl
 
 from polars_annot.core.columns import real
 from polars_annot.core.errors import DataError
+
+ROWS = "__rows"
 
 
 @dataclass(frozen=True)
@@ -69,3 +72,13 @@ def show(rows: pl.DataFrame, most: int = 5) -> str:
     shown = [repr(row[0] if len(row) == 1 else row) for row in rows.head(most).rows()]
     more = f" and {rows.height - most:,} more" if rows.height > most else ""
     return ", ".join(shown) + more
+
+
+def check(plan: pl.LazyFrame, guards: Sequence[Within], *aggregates: pl.Expr) -> pl.DataFrame:
+    """Enforce `guards`, refuse an empty frame, and return `aggregates`, all from one pass."""
+    counts = (guard.count() for guard in guards)
+    found = plan.select(*aggregates, *counts, pl.len().alias(ROWS)).collect()
+    require_rows(found[ROWS].item())
+    for guard in guards:
+        guard.enforce(found, plan)
+    return found

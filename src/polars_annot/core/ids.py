@@ -15,22 +15,26 @@ from polars_annot.core.random import u64
 _KEYS_A_PASS = 2**25
 
 
+def require_present(plan: pl.LazyFrame, argument: str, columns: Sequence[str]) -> None:
+    """Refuse null ids."""
+    nulls = plan.select(pl.col(name).null_count() for name in columns).collect()
+    for column in nulls:
+        if column.item():
+            raise DataError(
+                f"`{argument}` (column {column.name!r}) is null on {column.item():,} row(s). "
+                "Give every row a value, or remove those rows first."
+            )
+
+
 def require_distinct(
     plan: pl.LazyFrame, argument: str, columns: Sequence[str], key: str, n_rows: int
 ) -> None:
     """Refuse null or repeated ids. `key` is a column of 64-bit keys made from `columns`."""
-    checks = [pl.any_horizontal(pl.col(name).is_null() for name in columns).sum().alias("null")]
+    require_present(plan, argument, columns)
     if len(columns) == 1 and plan.collect_schema()[columns[0]].is_integer():
         id = pl.col(columns[0])
-        checks.append((id > id.shift()).all().alias("rising"))
-    found = plan.select(checks).collect().row(0, named=True)
-    if found["null"]:
-        raise DataError(
-            f"`{argument}` {list(columns)} is null on {found['null']:,} row(s). "
-            "Give every row an id."
-        )
-    if found.get("rising"):
-        return
+        if plan.select((id > id.shift()).all()).collect().item():
+            return
     n_passes = math.ceil(n_rows / _KEYS_A_PASS)
     for part in range(n_passes):
         share = plan if n_passes == 1 else plan.filter(pl.col(key) % u64(n_passes) == part)

@@ -67,6 +67,11 @@ class Record:
         return pl.Enum([self.text])
 
     @property
+    def unit(self) -> list[str]:
+        """The columns that identify a cluster, which nests in its stratum."""
+        return list(dict.fromkeys([*self.strata, *self.cluster]))
+
+    @property
     def two_phase(self) -> bool:
         """Whether the draw first picks the rows to score."""
         return self.design == "cost_optimal"

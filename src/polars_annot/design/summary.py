@@ -1,0 +1,85 @@
+"""What a design will cost and give."""
+
+from __future__ import annotations
+
+import polars as pl
+
+from polars_annot.core.bridge import Frame, run
+from polars_annot.core.columns import Table, is_number, real, reduce
+from polars_annot.core.guards import ROWS, check
+from polars_annot.core.record import PI, Record, read_design, require_columns
+from polars_annot.design.cost_optimal import Prices
+from polars_annot.design.robust import most_positives
+from polars_annot.design.scores import risk_terms
+
+
+def design_summary(frame: Frame) -> Frame:
+    """Summarise a design, one row a stratum.
+
+    Returns:
+        The strata columns, `n_rows`, `expected_labels`, `expected_cost`, `n_certain`,
+        `max_weight` and `risk`. The risk is `sum(score * (1 / pi - 1))`, the variance under
+        independent draws. The score is the design's own (its size or uncertainty, squared), else
+        a column named `score`, else `1 / N^2`, which bounds the variance of a 0/1 label's mean.
+        Some designs add figures: `n_clusters` and `expected_clusters`; `core_size`;
+        `n_positive` and `worst_case_risk`; `n_scored`; `se_limit`.
+
+    Examples:
+        >>> design = pl.DataFrame({"score": [1.0, 1.0]}).annot.design_optimal(1)
+        >>> design.annot.design_summary().select("expected_labels", "max_weight", "risk").row(0)
+        (1.0, 2.0, 2.0)
+    """
+    schema = Table(frame).schema
+    record = read_design(schema, "design_summary")
+    inputs = {role: name for role, name in record.inputs.items() if role != "pi"}
+    require_columns(schema, "design_summary", list(inputs.values()))
+    if "score" in schema and is_number(schema["score"]) and not set(inputs) - {"cost"}:
+        inputs["score"] = "score"
+
+    def step(plan: pl.LazyFrame) -> pl.DataFrame:
+        pi = pl.col(PI)
+        found = check(plan, [], pi.mean().alias("mean"), (pi.max() - pi.min()).alias("range"))
+        rows, mean, spread = found.select(ROWS, "mean", "range").row(0)
+        scored = rows
+        if record.two_phase:
+            scored = Prices(**record.options["prices"]).rows_to_score(rows, mean, spread)
+        return reduce(plan, record.strata, *_figures(record, inputs, rows, scored))
+
+    reads = [PI, *record.unit, *inputs.values()]
+    figures = pl.LazyFrame(schema=schema).select(_figures(record, inputs, 1, 1)).collect_schema()
+    gives = {**{name: schema[name] for name in record.strata}, **figures}
+    return run(frame, "design_summary", step, reads=reads, gives=gives)
+
+
+def _figures(record: Record, inputs: dict[str, str], rows: int, scored: int) -> list[pl.Expr]:
+    pi, share = pl.col(PI), scored / rows
+    labels = (pi.sum() * share).round(9)
+    size = inputs.get("size") or inputs.get("uncertainty")
+    score = real(size) ** 2 if size else pi * 0 + 1 / rows**2
+    terms = risk_terms(real(inputs["score"]) if "score" in inputs else score)
+    certain = (pi * share >= 1).sum().cast(pl.Int64)
+    figures = {
+        "n_rows": pl.len().cast(pl.Int64),
+        "expected_labels": labels,
+        "expected_cost": (pi * real(inputs["cost"])).sum() if "cost" in inputs else labels,
+        "n_certain": certain,
+        "max_weight": 1 / (pl.when(pi > 0).then(pi).min() * share),
+        "risk": terms.sum(),
+    }
+    if record.cluster:
+        first = pl.struct(record.cluster).is_first_distinct()
+        figures["n_clusters"] = first.sum().cast(pl.Int64)
+        figures["expected_clusters"] = (pi * first).sum().round(9)
+    if record.design == "core_tail":
+        figures["core_size"] = certain
+    if record.design == "robust":
+        positives = most_positives(record.options["prevalence"], rows)
+        figures["n_positive"] = pl.lit(positives, pl.Int64)
+        figures["worst_case_risk"] = terms.top_k(positives).sum()
+    if record.design == "unit_se":
+        figures["se_limit"] = pl.lit(record.options["se"], pl.Float64)
+    if record.two_phase:
+        prices = Prices(**record.options["prices"])
+        figures["expected_cost"] = labels * prices.label_cost + scored * prices.proxy_cost
+        figures["n_scored"] = pl.lit(scored, pl.Int64)
+    return [figure.alias(name) for name, figure in figures.items()]

@@ -1,0 +1,72 @@
+"""From a design's rows to the keys of the selected units, by any method."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import polars as pl
+
+from polars_annot.core.columns import is_number, real
+from polars_annot.core.record import Record
+from polars_annot.core.vectors import TEXT, expand
+from polars_annot.draw.cube import draw_cube
+from polars_annot.draw.fixed import draw_fixed
+from polars_annot.draw.poisson import draw_poisson
+from polars_annot.draw.units import Units, collapse
+
+
+@dataclass(frozen=True)
+class Walk:
+    """The names under which the units carry their balancing and ordering columns."""
+
+    balance: list[str]
+    spread: list[str]
+
+
+def prepare(
+    plan: pl.LazyFrame, record: Record, spread: Sequence[str], *more: pl.Expr
+) -> tuple[pl.LazyFrame, Walk]:
+    """One row a unit, from rows that have `KEY`. `more` are further aggregates for clusters.
+
+    Labels that differ in cost are drawn so that the spend is within one row's cost of the
+    budget: the cube keeps the cost as its last constraint but the size, and a draw with nothing
+    else to do walks in the order of cost.
+    """
+    schema = plan.collect_schema()
+    balance = expand(plan, "balance", record.balance)
+    order = [
+        (pl.col(name).cast(pl.String) if isinstance(schema[name], TEXT) else pl.col(name))
+        for name in spread
+    ]
+    if "cost" in record.inputs and record.draw != "poisson":
+        cost = real(record.inputs["cost"])
+        if balance or order:
+            balance.insert(0, (cost * pl.col("pi")).alias("__balance_cost"))
+        else:
+            order = [cost]
+    order = [column.alias(f"__spread_{place}") for place, column in enumerate(order)]
+    walk = Walk(*([column.meta.output_name() for column in part] for part in (balance, order)))
+    plan = plan.with_columns(*balance, *order)
+    if not record.cluster:
+        return plan, walk
+    schema = plan.collect_schema()
+    sums = [pl.col(name).fill_null(float("nan")).sum() for name in walk.balance]
+    middles = [_middle(name, schema[name]) for name in walk.spread]
+    return collapse(plan, record, *sums, *middles, *more), walk
+
+
+def select(units: Units, method: str | None, walk: Walk, seed: int) -> pl.Series:
+    """The keys of the selected units."""
+    if method == "poisson":
+        return draw_poisson(units.plan)
+    if walk.balance or walk.spread:
+        return draw_cube(units.plan, units.strata, walk.balance, walk.spread)
+    return draw_fixed(units, seed)
+
+
+def _middle(name: str, dtype: pl.DataType) -> pl.Expr:
+    """Where a cluster stands in the order of a spread column."""
+    if isinstance(dtype, pl.Struct):
+        return pl.struct(pl.col(name).struct.field(f.name).sum() for f in dtype.fields).alias(name)
+    return real(name).mean().round_sig_figs(9) if is_number(dtype) else pl.col(name).min()

@@ -1,0 +1,183 @@
+"""The `draw` verb."""
+
+from __future__ import annotations
+
+import math
+from typing import Literal
+
+import polars as pl
+
+from polars_annot.core.arguments import one_of
+from polars_annot.core.bridge import Frame, run
+from polars_annot.core.columns import Columns, Table, real
+from polars_annot.core.errors import ArgumentError, SampleError
+from polars_annot.core.guards import Within, require_rows
+from polars_annot.core.ids import require_distinct
+from polars_annot.core.random import KEY, make_seed, with_key
+from polars_annot.core.record import (
+    ORDER,
+    PI,
+    RECORD,
+    SCORED,
+    SEAL,
+    SELECTED,
+    Record,
+    read_design,
+    require_columns,
+)
+from polars_annot.core.seal import ROW_KEY, flag_part, rows_part, seal_column, with_row_key
+from polars_annot.core.vectors import INFLUENCE, require_vectors
+from polars_annot.design.cost_optimal import Prices
+from polars_annot.design.scores import risk_terms
+from polars_annot.draw.select import Walk, prepare, select
+from polars_annot.draw.units import COUNT, LEAST, MOST, SIZE, Units, with_unit_key
+
+_NEEDS_INDEPENDENCE = ("for_risk", "unit_se")
+
+
+def draw(
+    frame: Frame,
+    id: Columns | None = None,
+    *,
+    seed: int | None = None,
+    method: Literal["auto", "fixed", "poisson", "cube"] = "auto",
+    balance: Columns | None = None,
+    spread: Columns | None = None,
+) -> Frame:
+    """Select rows with exactly the design's probabilities; add `selected` and `annot_seal`.
+
+    Keep every row of the result: estimators need the unselected ones too. The same seed selects
+    the same ids whatever the order of the rows, the files, the engine or the threads.
+
+    Args:
+        frame: A design, with all its rows.
+        id: Columns that identify a row. Without them the row number does.
+        seed: Without one, a seed is made and recorded.
+        method: "fixed" has the exact size: simple random where `pi` is equal, else systematic in
+            random order. "poisson" draws each row independently. "cube" has the exact size and
+            nearly reproduces the totals of `balance` (Deville and Tille 2004). "auto" is
+            "poisson" for `design_for_risk` and `design_unit_se`, whose promises need it, "cube"
+            with `balance` or an `influence` column, and otherwise "fixed".
+        balance: Numeric, struct or categorical columns, the most important first. The default
+            for the cube is `influence`.
+        spread: Columns in whose order the draw walks, which stratifies on them for free and adds
+            `annot_order`. A struct is ordered by its direction. A cube draw spreads over
+            `influence` by default; pass `[]` for a random order.
+
+    Examples:
+        >>> df = pl.DataFrame({"id": range(100)})
+        >>> df.annot.design_uniform(10).annot.draw("id", seed=1)["selected"].sum()
+        10
+    """
+    table = Table(frame)
+    design = read_design(table.schema, "draw")
+    if design.draw is not None:
+        raise SampleError(
+            "This frame is already drawn. Use `top_up` for more labels, or draw again from the "
+            "design that it came from."
+        )
+    one_of("method", method, ["auto", "fixed", "poisson", "cube"])
+    ids = table.names("id", id)
+    balanced, order = table.names("balance", balance), table.names("spread", spread)
+    influence = [INFLUENCE] if isinstance(table.schema.get(INFLUENCE), pl.Struct) else []
+    if method == "auto":
+        if design.design in _NEEDS_INDEPENDENCE and not (balanced or order):
+            method = "poisson"
+        else:
+            method = "cube" if balanced or influence else "fixed"
+    if method == "cube":
+        balanced = influence if balance is None else balanced
+        order = influence if spread is None else order
+    _require_method_fits(design, method, balanced, order)
+    require_vectors(table.schema, "balance", balanced)
+    record = design.replace(
+        draw=method, id=ids, seed=make_seed(seed), balance=balanced, spread=bool(order)
+    )
+
+    adds: dict[str, pl.DataType] = {SCORED: pl.Boolean()} if record.two_phase else {}
+    adds |= {SELECTED: pl.Boolean(), SEAL: pl.UInt64()} | ({ORDER: pl.UInt32()} if order else {})
+    table.reserve("draw", adds)
+    promised = _promise(record)[0].meta.root_names()
+    require_columns(table.schema, "draw", [*promised, *filter(None, [record.inputs.get("cost")])])
+    reads = [PI, *ids, *record.unit, *balanced, *order, *record.inputs.values()]
+    step = lambda plan: _draw(plan, record, order)  # noqa: E731
+    return run(table.frame, "draw", step, reads=reads, adds=adds | {RECORD: record.dtype})
+
+
+def _require_method_fits(
+    design: Record, method: str, balance: list[str], spread: list[str]
+) -> None:
+    if balance and method != "cube":
+        raise ArgumentError(f"`balance` needs method='cube', not {method!r}.")
+    if method == "poisson" and spread:
+        raise ArgumentError("Independent draws cannot be spread. Use method='fixed' or 'cube'.")
+    if method == "poisson" and design.two_phase:
+        raise ArgumentError(
+            "Independent draws could pass the budget of `design_cost_optimal`. Use method='fixed'."
+        )
+
+
+def _draw(plan: pl.LazyFrame, record: Record, spread: list[str]) -> pl.LazyFrame:
+    rows = with_unit_key(with_row_key(plan, record, fresh=True), record)
+    guard = Within("pi", PI, high=1.0, remedy="Do not edit `pi`; use `design_given` for your own.")
+    kept, promised = _promise(record)
+    whole = Units.of(rows, record.strata, rows_part(), guard.count(), kept.alias("__kept"))
+    n_rows = int(whole.totals[COUNT].sum())
+    require_rows(n_rows)
+    guard.enforce(whole.totals, plan)
+    if record.id:
+        require_distinct(rows, "id", record.id, ROW_KEY, n_rows)
+
+    candidates, walk = prepare(rows, record, spread)
+    if record.cluster:
+        units = Units.of(candidates, record.strata)
+        _require_promise(float(units.totals[SIZE].sum()), promised)
+    else:
+        units = Units(candidates, record.strata, whole.totals)
+        _require_promise(float(whole.totals["__kept"].sum()), promised)
+
+    total = int(whole.totals["__rows_part"].sum())
+    if record.two_phase:
+        scored = _rows_to_score(units, record)
+        rows = rows.with_columns(pl.col(KEY).is_in(scored.implode()).alias(SCORED))
+        units = Units.of(candidates.filter(pl.col(KEY).is_in(scored.implode())), [])
+        total += flag_part(SCORED, scored)
+    keys = select(units, record.draw, walk, record.seed)
+    rows = rows.with_columns(pl.col(KEY).is_in(keys.implode()).alias(SELECTED))
+    row_keys = (
+        rows.filter(SELECTED).select(ROW_KEY).collect().to_series() if record.cluster else keys
+    )
+    total += flag_part(SELECTED, row_keys)
+    if record.spread:
+        turns = pl.int_range(len(keys), dtype=pl.UInt32, eager=True)
+        rows = rows.with_columns(pl.col(KEY).replace_strict(keys, turns, default=None).alias(ORDER))
+    return rows.with_columns(seal_column(total, record), record.column())
+
+
+def _promise(record: Record) -> tuple[pl.Expr, float | None]:
+    """An aggregate that the design fixed, and its value: it changes when rows are lost."""
+    if record.design == "for_risk":
+        return risk_terms(real(record.inputs["score"])).sum(), record.options["risk"]
+    cost = record.inputs.get("cost")
+    spend = pl.col(PI) if cost is None else pl.col(PI) * real(cost)
+    return spend.sum(), record.options.get("budget")
+
+
+def _require_promise(found: float, promised: float | None) -> None:
+    if promised is not None and not math.isclose(found, promised, rel_tol=1e-9, abs_tol=1e-12):
+        raise SampleError(
+            f"The design was made for a budget or risk of {promised:,.10g}, and these rows add up "
+            f"to {found:,.10g}: rows were dropped or added, or `pi` was edited. Filter the frame "
+            "before the `design_*` verb, not after it."
+        )
+
+
+def _rows_to_score(units: Units, record: Record) -> pl.Series:
+    """The first phase: an equal-probability sample, spread over the order of `pi`."""
+    rows, size, least, most = units.totals.select(COUNT, SIZE, LEAST, MOST).row(0)
+    n_scored = Prices(**record.options["prices"]).rows_to_score(rows, size / rows, most - least)
+    phase = with_key(units.plan, [ROW_KEY], record.seed, "score")
+    phase = phase.with_columns(pl.col(PI).alias("__rate"), pl.lit(n_scored / rows).alias(PI))
+    walk = Walk([], ["__rate"] if least < most and n_scored < rows else [])
+    keys = select(Units.of(phase, []), "fixed", walk, record.seed + 1)
+    return phase.filter(pl.col(KEY).is_in(keys.implode())).select(ROW_KEY).collect().to_series()
