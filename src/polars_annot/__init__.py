@@ -13,15 +13,34 @@ from polars_annot.design.robust import design_robust
 from polars_annot.design.stratified import design_stratified
 from polars_annot.design.summary import design_summary
 from polars_annot.design.uniform import design_uniform
+from polars_annot.draw.declare import declare
 from polars_annot.draw.verb import draw
+from polars_annot.draw.weights import calibrate, trim
+from polars_annot.estimate.classifier import estimate_classifier
+from polars_annot.estimate.coefficients import estimate_coefficients, estimate_covariance
+from polars_annot.estimate.difference import estimate_difference
+from polars_annot.estimate.mean import estimate_mean, estimate_total
+from polars_annot.estimate.plan import plan
+from polars_annot.estimate.quantile import estimate_quantile
+from polars_annot.estimate.ratio import estimate_ratio
+from polars_annot.estimate.regression import estimate_regression
+from polars_annot.estimate.share_effect import estimate_share_effect
+from polars_annot.estimate.shares import estimate_shares
 from polars_annot.namespace import Annot
+from polars_annot.panel.counts import counts
+from polars_annot.panel.panel import Panel, panel
+from polars_annot.panel.shortlist import shortlist
 
 __all__ = [
     "Annot",
     "AnnotError",
     "ArgumentError",
     "DataError",
+    "Panel",
     "SampleError",
+    "calibrate",
+    "counts",
+    "declare",
     "design_active",
     "design_cluster",
     "design_core_tail",
@@ -35,4 +54,19 @@ __all__ = [
     "design_summary",
     "design_uniform",
     "draw",
+    "estimate_classifier",
+    "estimate_coefficients",
+    "estimate_covariance",
+    "estimate_difference",
+    "estimate_mean",
+    "estimate_quantile",
+    "estimate_ratio",
+    "estimate_regression",
+    "estimate_share_effect",
+    "estimate_shares",
+    "estimate_total",
+    "panel",
+    "plan",
+    "shortlist",
+    "trim",
 ]

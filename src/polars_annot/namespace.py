@@ -20,7 +20,22 @@ from polars_annot.design.robust import design_robust
 from polars_annot.design.stratified import design_stratified
 from polars_annot.design.summary import design_summary
 from polars_annot.design.uniform import design_uniform
+from polars_annot.draw.declare import declare
 from polars_annot.draw.verb import draw
+from polars_annot.draw.weights import calibrate, trim
+from polars_annot.estimate.classifier import estimate_classifier
+from polars_annot.estimate.coefficients import estimate_coefficients, estimate_covariance
+from polars_annot.estimate.difference import estimate_difference
+from polars_annot.estimate.mean import estimate_mean, estimate_total
+from polars_annot.estimate.plan import plan
+from polars_annot.estimate.quantile import estimate_quantile
+from polars_annot.estimate.ratio import estimate_ratio
+from polars_annot.estimate.regression import estimate_regression
+from polars_annot.estimate.share_effect import estimate_share_effect
+from polars_annot.estimate.shares import estimate_shares
+from polars_annot.panel.counts import counts
+from polars_annot.panel.panel import panel
+from polars_annot.panel.shortlist import shortlist
 
 
 class Verb:
@@ -41,6 +56,9 @@ class Annot:
     def __init__(self, frame: pl.DataFrame | pl.LazyFrame) -> None:
         self._frame = frame
 
+    counts = Verb(counts)
+    panel = Verb(panel)
+    shortlist = Verb(shortlist)
     design_uniform = Verb(design_uniform)
     design_stratified = Verb(design_stratified)
     design_cluster = Verb(design_cluster)
@@ -54,3 +72,18 @@ class Annot:
     design_given = Verb(design_given)
     design_summary = Verb(design_summary)
     draw = Verb(draw)
+    declare = Verb(declare)
+    calibrate = Verb(calibrate)
+    trim = Verb(trim)
+    plan = Verb(plan)
+    estimate_mean = Verb(estimate_mean)
+    estimate_total = Verb(estimate_total)
+    estimate_ratio = Verb(estimate_ratio)
+    estimate_quantile = Verb(estimate_quantile)
+    estimate_difference = Verb(estimate_difference)
+    estimate_classifier = Verb(estimate_classifier)
+    estimate_regression = Verb(estimate_regression)
+    estimate_coefficients = Verb(estimate_coefficients)
+    estimate_covariance = Verb(estimate_covariance)
+    estimate_shares = Verb(estimate_shares)
+    estimate_share_effect = Verb(estimate_share_effect)

@@ -37,9 +37,11 @@ class Within:
 
     def enforce(self, counts: pl.DataFrame, plan: pl.LazyFrame) -> None:
         """Raise if `counts`, which holds `count()`, shows a broken row of `plan`."""
-        n_broken = counts[self._name].sum()
-        if not n_broken:
-            return
+        if n_broken := int(counts[self._name].sum()):
+            self.refuse(n_broken, plan)
+
+    def refuse(self, n_broken: int, plan: pl.LazyFrame) -> None:
+        """Raise, with an example from `plan`."""
         example = plan.filter(self.broken()).select(self.column).head(1).collect().item()
         wanted = "finite"
         if self.high < math.inf:

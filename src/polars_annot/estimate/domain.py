@@ -1,0 +1,130 @@
+"""The multipliers `h` of a set of totals `sum(h a)`, on the sample and on the frame."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+
+import polars as pl
+
+from polars_annot.core.arrays import Floats, np
+from polars_annot.core.columns import reduce
+from polars_annot.core.errors import SampleError
+from polars_annot.core.record import PI
+from polars_annot.estimate.cells import Cells
+from polars_annot.estimate.grouping import Grouping
+from polars_annot.estimate.sample import Sample
+
+FrameSums = Callable[[Sequence[pl.Expr], bool], Floats]
+
+
+@dataclass(frozen=True)
+class Domain:
+    """One total for each term and group.
+
+    Attributes:
+        multipliers: One row a term and one column an entry.
+        frame_sums: For some expressions, the frame's sums of `h` times each, or of `|h|` times
+            each: by expression, term and group. None where only the sample shows `h`.
+        mass: The frame's sums of `|h|`, if known.
+    """
+
+    cells: Cells
+    multipliers: Floats
+    frame_sums: FrameSums | None
+    mass: Floats | None
+
+    @classmethod
+    def of(
+        cls, sample: Sample, terms: Mapping[str, pl.Expr] | None = None, *, on_frame: bool = True
+    ) -> Domain:
+        """The totals over the sample's groups. Without `terms`, `h` is 1."""
+        cells = Cells.of(sample)
+        row = cells.row
+        factors = list(terms.values()) if terms else [pl.lit(1.0)]
+        multipliers = sample.evaluate(factors)[:, row] if terms else np.ones((1, len(row)))
+
+        def frame_sums(values: Sequence[pl.Expr], absolute: bool) -> Floats:
+            named = {f"__value_{place}": value for place, value in enumerate(values)}
+            plan = sample.domain_rows([*values, *factors]).with_columns(**named)
+            sizes = [factor.abs() for factor in factors] if absolute else factors
+            products = [
+                pl.col(name) * size if terms else pl.col(name) for name in named for size in sizes
+            ]
+            sums = [product.sum().alias(f"__sum_{place}") for place, product in enumerate(products)]
+            found = reduce(plan, sample.request.by, *sums).drop(sample.request.by)
+            return found.to_numpy().T.astype(float).reshape(len(values), len(factors), -1)
+
+        if not (on_frame and sample.sizes is not None):
+            require_reachable(sample, sample.reachable, None)
+            return cls(cells, multipliers, None, None)
+        if not terms:
+            require_reachable(sample, sample.reachable, None)
+            return cls(cells, multipliers, frame_sums, sample.sizes[None])
+        return cls.checked(cells, multipliers, frame_sums, list(terms))
+
+    @classmethod
+    def checked(
+        cls, cells: Cells, multipliers: Floats, frame_sums: FrameSums, terms: list[str] | None
+    ) -> Domain:
+        """Refuse totals that lean on rows with `pi = 0`."""
+        mass, lost = frame_sums([pl.lit(1.0), (pl.col(PI) == 0).cast(pl.Float64)], True)
+        biased = (lost > 1e-9 * mass).any(axis=1)
+        names = terms and [term for term, flag in zip(terms, biased, strict=True) if flag]
+        require_reachable(cells.units.sample, not biased.any(), names)
+        return cls(cells, multipliers, frame_sums, mass)
+
+    @property
+    def sample(self) -> Sample:
+        """The sample."""
+        return self.cells.units.sample
+
+    @property
+    def unseen(self) -> Floats:
+        """Positive where some row that was not selected counts, by term and group."""
+        cells, sample = self.cells, self.sample
+        if self.mass is not None:
+            rest = self.mass - cells.groups.sum(abs(self.multipliers))
+            return np.where(rest > 1e-9 * self.mass, rest, 0.0)
+        rest = (
+            cells.by.sum(cells.chance)
+            if sample.sizes is None
+            else sample.sizes - cells.groups.counts
+        )
+        return np.tile(rest, (len(self.multipliers), 1))
+
+    def mixed(self, matrices: Floats) -> Domain:
+        """The totals whose `h` is each group's matrix times this one's."""
+        groups, own = self.cells.groups, self.frame_sums
+        multipliers = sum(
+            groups.spread(column) * h
+            for column, h in zip(matrices.T, self.multipliers, strict=True)
+        )
+
+        def frame_sums(values: Sequence[pl.Expr], absolute: bool) -> Floats:
+            assert own is not None
+            mixed: Floats = np.einsum(
+                "gst,vtg->vsg", abs(matrices) if absolute else matrices, own(values, absolute)
+            )
+            return mixed
+
+        return Domain(self.cells, np.asarray(multipliers), own and frame_sums, None)
+
+    @property
+    def importance(self) -> Floats:
+        """For each sampled row, the length of its multipliers."""
+        rows = Grouping(self.cells.row, self.sample.rows.height)
+        lengths = np.sqrt(rows.sum((self.multipliers**2).sum(axis=0)))
+        return np.where(self.sample.group >= 0, lengths, lengths.max(initial=0.0))
+
+
+def require_reachable(sample: Sample, reachable: bool, terms: list[str] | None) -> None:
+    """Refuse a target that depends on rows which had no chance of a label."""
+    if not reachable:
+        subject = f"the terms {terms} depend" if terms else "it depends"
+        raise SampleError(
+            f"`{sample.request.verb}` would be biased: {subject} "
+            "on rows with `pi = 0`, which had no chance of a label. Estimate only the `contrast` "
+            "that the design was made for, or only the other rows with `where=pl.col('pi') > 0`; "
+            "or draw from a design in which those rows have a positive score."
+        )

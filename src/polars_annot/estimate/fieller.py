@@ -1,0 +1,54 @@
+"""Intervals for a ratio: the values that the interval rule does not reject (Fieller 1954)."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+from polars_annot.core.arrays import Floats, np
+from polars_annot.estimate.grouping import divide
+from polars_annot.estimate.interval import Margins, margins
+from polars_annot.estimate.linear import Linear
+
+_MOST_STEPS = 30
+_TOLERANCE = 1e-3
+
+
+def ratio_margins(ratio: Linear, top: Linear, bottom: Linear, *, same_label: bool) -> Margins:
+    """The margins of `ratio`, which is `top.over(bottom)`.
+
+    A value t is kept while the interval for `top - t bottom` holds zero. If the denominator may
+    itself be zero, no value is rejected on one side or both, and that margin is infinite.
+    """
+    first = margins(ratio)
+    centre = np.nan_to_num(ratio.estimate)
+    scale = divide(np.ones(1), bottom.estimate)
+
+    def margin_at(value: Floats) -> Margins:
+        scaled = bottom.times(-value)
+        gap = top.plus(scaled) if same_label else top.plus_another(scaled)
+        return margins(gap.times(scale))
+
+    below = _fixed_point(lambda distance: margin_at(centre - distance).below, first.below)
+    above = _fixed_point(lambda distance: margin_at(centre + distance).above, first.above)
+    return Margins(first.variance, first.design, below, above)
+
+
+def _fixed_point(margin: Callable[[Floats], Floats], start: Floats) -> Floats:
+    """The distance that equals the margin at that distance, by a guarded secant method."""
+    open_ended = ~np.isfinite(start)
+    inner, spare = np.zeros_like(start), np.where(open_ended, 0.0, start)
+    outer, trial = np.full_like(start, np.inf), spare
+    before, done = inner, spare == 0
+    for _ in range(_MOST_STEPS):
+        now = np.nan_to_num(margin(trial) - trial, posinf=1e150)
+        done |= abs(now) <= _TOLERANCE * trial
+        if done.all():
+            break
+        inner, outer = np.where(now > 0, trial, inner), np.where(now < 0, trial, outer)
+        secant = trial + divide(now * (trial - before), spare - now)
+        fallback = np.where(np.isfinite(outer), (inner + outer) / 2, 8 * trial)
+        step = np.where((secant > inner) & (secant < outer), secant, fallback)
+        before, spare, trial = trial, now, np.where(done, trial, step)
+        unbounded = ~done & np.isinf(outer) & (trial > 1e4 * start)
+        open_ended, done = open_ended | unbounded, done | unbounded
+    return np.where(open_ended, np.inf, np.where(done, trial, outer))

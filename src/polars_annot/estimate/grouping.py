@@ -1,0 +1,90 @@
+"""Sums by integer code, over the last axis of an array."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import polars as pl
+
+from polars_annot.core.arrays import Floats, Ints, np
+from polars_annot.core.columns import lookup, sort_groups
+
+CODE = "__code"
+
+
+@dataclass(frozen=True)
+class Grouping:
+    """`codes` puts each item in one of `size` groups."""
+
+    codes: Ints
+    size: int
+
+    @classmethod
+    def of(cls, rows: pl.DataFrame, columns: Sequence[str]) -> Grouping:
+        """Group rows by their values, numbered in sorted order."""
+        if not columns:
+            return cls(np.zeros(rows.height, np.intp), 1)
+        keys = sort_groups(rows.lazy().select(columns).unique().collect(), columns)
+        return cls(positions(rows, keys), keys.height)
+
+    @classmethod
+    def of_pairs(cls, first: Grouping, second: Grouping) -> tuple[Grouping, Ints, Ints]:
+        """Group by both. Also return each pair's code in `first` and in `second`."""
+        if second.size == 1:
+            return first, np.arange(first.size), np.zeros(first.size, np.intp)
+        pairs, codes = np.unique(first.codes * second.size + second.codes, return_inverse=True)
+        return cls(codes, len(pairs)), pairs // second.size, pairs % second.size
+
+    @cached_property
+    def counts(self) -> Ints:
+        """The items in each group."""
+        if self.size == 1:
+            return np.array([len(self.codes)])
+        return np.bincount(self.codes, minlength=self.size)
+
+    def sum(self, values: Floats) -> Floats:
+        """Each group's sum."""
+        if self.size == 1:
+            return values.sum(axis=-1, keepdims=True, dtype=float)
+        result = np.empty((*values.shape[:-1], self.size))
+        for index in np.ndindex(values.shape[:-1]):
+            result[index] = np.bincount(self.codes, values[index], self.size)
+        return result
+
+    def max(self, values: Floats) -> Floats:
+        """Each group's largest value, or 0 if that is larger."""
+        if self.size == 1:
+            return values.max(axis=-1, keepdims=True, initial=0.0)
+        result = np.zeros((*values.shape[:-1], self.size))
+        for index in np.ndindex(values.shape[:-1]):
+            np.maximum.at(result[index], self.codes, values[index])
+        return result
+
+    def mean(self, values: Floats, weights: Floats) -> Floats:
+        """Each group's weighted mean, or 0 where it has no weight."""
+        return divide(self.sum(values * weights), self.sum(weights))
+
+    def spread(self, totals: Floats) -> Floats:
+        """Each item's value of its group, in a shape that broadcasts against the items."""
+        return totals if self.size == 1 else np.take(totals, self.codes, axis=-1)
+
+    def grams(self, matrix: Floats) -> Floats:
+        """Each group's `M'M`, for a matrix with one row an item."""
+        ordered = matrix[np.argsort(self.codes, kind="stable")] if self.size > 1 else matrix
+        return np.array([part.T @ part for part in np.split(ordered, np.cumsum(self.counts)[:-1])])
+
+
+def positions(rows: pl.DataFrame, keys: pl.DataFrame) -> Ints:
+    """Where each row's values stand in `keys`, or -1."""
+    if not keys.width:
+        return np.zeros(rows.height, np.intp)
+    found = lookup(rows.lazy().select(keys.columns), keys.with_row_index(CODE), keys.columns)
+    return found.select(pl.col(CODE).cast(pl.Int64).fill_null(-1)).collect().to_series().to_numpy()
+
+
+def divide(top: Floats, bottom: Floats, otherwise: float = 0.0) -> Floats:
+    """`top / bottom`, or `otherwise` where `bottom` is zero."""
+    result = np.full(np.broadcast_shapes(np.shape(top), np.shape(bottom)), otherwise)
+    return np.divide(top, bottom, out=result, where=bottom != 0)

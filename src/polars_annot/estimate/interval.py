@@ -1,0 +1,91 @@
+"""The one interval rule.
+
+Each side of an interval is a quantile of a gamma distribution that has the estimate's variance
+and skew, plus one pseudo-observation on that side. The pseudo-observation matters when the
+error hangs on a few rows, and fades as they become many. For a rare 0/1 label it gives the exact
+Poisson interval (Garwood 1936) and its weighted form (Fay and Feuer 1997); for a large symmetric
+sample, Student's.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+
+from polars_annot.core.arrays import Floats, np
+from polars_annot.estimate.grouping import divide
+from polars_annot.estimate.linear import Linear
+from polars_annot.estimate.shape import Shape
+
+
+@dataclass(frozen=True)
+class Margins:
+    """By output and group. `variance` is NaN and the margins infinite where nothing shows them.
+
+    Attributes:
+        design: The part of `variance` that more labels would remove.
+    """
+
+    variance: Floats
+    design: Floats
+    below: Floats
+    above: Floats
+
+
+def margins(linear: Linear) -> Margins:
+    """How far the truth may lie below and above each estimate."""
+    cells, linear = linear.cells, linear.oriented()
+    missing = ~cells.units.sample.known[cells.row]
+    if not missing.any():
+        return _complete(linear)
+    down, up = (_moved(linear, change * missing) for change in (linear.to_low, linear.to_high))
+    low, high = _complete(down), _complete(up)
+    return Margins(
+        np.maximum(low.variance, high.variance),
+        np.maximum(low.design, high.design),
+        low.below - cells.groups.sum(linear.to_low * missing),
+        high.above + cells.groups.sum(linear.to_high * missing),
+    )
+
+
+def _moved(linear: Linear, change: Floats) -> Linear:
+    """As if the labels had changed so."""
+    groups, centred = linear.cells.groups, change
+    if linear.leverage is not None:
+        shares = divide(linear.leverage, groups.spread(groups.sum(linear.leverage)))
+        centred = change - shares * groups.spread(groups.sum(change))
+    return replace(
+        linear,
+        error=linear.error + centred,
+        process=linear.process + centred,
+        miss=linear.miss + centred,
+        to_low=linear.to_low - change,
+        to_high=linear.to_high - change,
+    )
+
+
+def _complete(linear: Linear) -> Margins:
+    shape = Shape.of(linear)
+    below, above = sides(shape, linear.cells.units.sample.request.level)
+    return Margins(shape.variance, shape.design, below + linear.bias, above + linear.bias)
+
+
+def sides(shape: Shape, level: float) -> tuple[Floats, Floats]:
+    """The margins below and above."""
+    from scipy.special import ndtri, stdtrit
+
+    normal, student = ndtri((1 + level) / 2), stdtrit(shape.freedom, (1 + level) / 2)
+    variance = shape.variance * shape.hidden * (student / normal) ** 2
+    below = _one_side(variance, -shape.skew * variance, shape.jump_down, normal)
+    above = _one_side(variance, shape.skew * variance, shape.jump_up, normal)
+    blind = np.isnan(variance)
+    return np.where(blind, np.inf, below), np.where(blind, np.inf, above)
+
+
+def _one_side(variance: Floats, third: Floats, jump: Floats, normal: float) -> Floats:
+    """The margin, by the Wilson-Hilferty form of a gamma quantile."""
+    pseudo = np.maximum(divide(third + jump**3, variance + jump**2), 0.0)
+    variance, third = variance + pseudo**2, third + pseudo**3
+    skew = np.clip(divide(third, variance**1.5), -2.0, 2.0)
+    shifted = normal - skew / 6
+    quantile = shifted + skew * shifted**2 / 6 + skew**2 * shifted**3 / 108
+    return pseudo + np.sqrt(variance) * np.maximum(quantile, 0.0)

@@ -1,0 +1,150 @@
+"""How many labels a margin needs, judged from a pilot."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import replace
+
+import polars as pl
+
+from polars_annot.core.arguments import number
+from polars_annot.core.arrays import Floats, np
+from polars_annot.core.bridge import Frame
+from polars_annot.core.columns import Column, Columns, Table
+from polars_annot.core.record import PI
+from polars_annot.core.vectors import INFLUENCE, fields_of
+from polars_annot.estimate.coefficients import linear_coefficients
+from polars_annot.estimate.grouping import divide
+from polars_annot.estimate.interval import margins, sides
+from polars_annot.estimate.linear import Linear
+from polars_annot.estimate.mean import means
+from polars_annot.estimate.request import Options, Request, label_columns
+from polars_annot.estimate.result import estimate, tabulate, with_terms
+from polars_annot.estimate.sample import Sample
+from polars_annot.estimate.shape import Shape
+from polars_annot.estimate.values import Values
+
+# The margin is worked out at sizes this far apart in their logarithm, and interpolated.
+_STEP = 0.12
+
+
+def plan(
+    frame: Frame,
+    label: Columns,
+    *,
+    half_width: float,
+    proxy: Columns | None = None,
+    by: Columns | None = None,
+    where: Column | None = None,
+    level: float = 0.95,
+) -> Frame:
+    """From a labelled pilot, the labels at which `estimate_mean` has this margin.
+
+    For a sample drawn from `Panel.influence`, the margin is that of each coefficient.
+    The design in use is scaled up, as `top_up` does it, and the pilot's residuals stand for the
+    rows to come. The plan is as uncertain as the pilot's variance: after a small pilot, top up
+    part of the way and plan again.
+
+    Args:
+        frame: A drawn sample with its labels, and all its unselected rows.
+        label, proxy, by, where, level: As for `estimate_mean`.
+        half_width: Half the width of the interval that you want.
+
+    Returns:
+        A row for each group, label and term, with `n_labeled`, the present `half_width`, `n_needed` in
+        all, `n_more` to pass to `top_up`, and `n_needed_without_proxy`. They count the whole
+        sample, in clusters for a cluster design, so take the largest over the rows.
+
+    Examples:
+        >>> df = pl.DataFrame({"id": range(100_000)}).with_columns(y=pl.col("id") % 2)
+        >>> pilot = df.annot.design_uniform(200).annot.draw("id", seed=1)
+        >>> round(pilot.annot.plan("y", half_width=0.03)["n_needed"][0], -2)
+        1100
+    """
+    table = Table(frame)
+    wanted = number("half_width", half_width)
+    options: Options = {"proxy": proxy, "by": by, "where": where, "level": level}
+    request = Request.of(table, "plan", label_columns(table, "label", label), options)
+
+    vector = table.schema.get(INFLUENCE)
+    terms = fields_of(INFLUENCE, vector) if isinstance(vector, pl.Struct) else None
+
+    def target(sample: Sample, values: Values) -> Linear:
+        linear = linear_coefficients(sample, values, terms)[0] if terms else means(sample, values)
+        return linear.oriented()
+
+    def compute(sample: Sample) -> pl.DataFrame:
+        values = Values.of(sample, request.labels)
+        linear = target(sample, values)
+        alone = needed = _units_needed(linear, wanted)
+        if request.proxy:
+            bare = replace(sample, request=replace(request, proxy=[]))
+            alone = _units_needed(target(bare, values), wanted)
+        found, drawn = margins(linear), len(linear.cells.units.chance)
+        numbers = {
+            "n_labeled": np.full(needed.shape, drawn),
+            "half_width": (found.below + found.above) / 2,
+            "n_needed": needed,
+            "n_more": needed - drawn,
+            "n_needed_without_proxy": alone,
+        }
+        return tabulate(sample.groups, with_terms(values.names, list(terms or ["mean"])), numbers)
+
+    columns: dict[str, pl.DataType] = {"term": pl.String(), "n_labeled": pl.Int64()}
+    columns["half_width"] = pl.Float64()
+    columns |= dict.fromkeys(["n_needed", "n_more", "n_needed_without_proxy"], pl.Int64())
+    return estimate(table, request, compute, reads=[INFLUENCE] if terms else [], columns=columns)
+
+
+def _units_needed(linear: Linear, wanted: float) -> Floats:
+    """The size at which the margin falls to `wanted`; NaN where the pilot shows no variance."""
+    cells, shape = linear.cells, Shape.of(linear)
+    sample = cells.units.sample
+    pi = np.maximum(1 - cells.units.chance, 1e-12)
+    noise = cells.collapse(linear.miss) ** 2
+    noise = noise + 1e-12 * cells.collapse(linear.to_high - linear.to_low) ** 2
+    now = cells.by.sum(noise * cells.chance)
+    factors = np.geomspace(
+        1, 1 / pi.min(initial=1.0), math.ceil(-math.log(pi.min(initial=1.0)) / _STEP) + 1
+    )
+    needed, before = np.full(now.shape, np.nan), np.full(now.shape, np.nan)
+    for factor, size in zip(factors, _sizes(sample, pi, factors), strict=True):
+        # Each unit of the pilot stands for `growth` units, each lighter by that factor.
+        growth = (np.minimum(pi * factor, 1) / pi)[cells.unit]
+        left = divide(cells.by.sum(noise * (1 - pi[cells.unit] * growth).clip(0) / growth), now)
+        later = replace(
+            shape,
+            variance=shape.variance * left,
+            freedom=shape.freedom * factor,
+            hidden=shape.hidden ** (1 / factor),
+            skew=shape.skew * left,
+            jump_down=shape.jump_down * left,
+            jump_up=shape.jump_up * left,
+        )
+        width = np.minimum(np.add(*sides(later, sample.request.level)) / 2, 1e300)
+        if factor == 1:
+            needed, smaller = np.where(width <= wanted, size, needed), size
+        between = smaller + (size - smaller) * divide(before - wanted, before - width)
+        needed = np.where(np.isnan(needed) & (width <= wanted), np.ceil(between), needed)
+        before, smaller = width, size
+    return needed
+
+
+def _sizes(sample: Sample, pi: Floats, factors: Floats) -> Floats:
+    """The units that the design draws when its probabilities are multiplied by each factor."""
+    record = sample.request.record
+    if record.draw == "survey" or record.two_phase:
+        return np.array([(np.minimum(pi * factor, 1) / pi).sum() for factor in factors])
+    units = sample.frame.unique(record.unit) if record.cluster else sample.frame
+    sums = (
+        (pl.col(PI) * factor).clip(upper_bound=1.0).sum().alias(f"{factor}") for factor in factors
+    )
+    expected = units.select(sums).collect().to_numpy()[0]
+    sizes: Floats = np.round(
+        expected
+        + (len(pi) - expected[0])
+        * (expected[-1] - expected)
+        / max(expected[-1] - expected[0], 1e-9),
+        6,
+    )
+    return sizes

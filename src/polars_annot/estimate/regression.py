@@ -1,0 +1,162 @@
+"""The regression of the label on the rows' own features."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import Literal, Unpack
+
+import polars as pl
+
+from polars_annot.core.arguments import one_of
+from polars_annot.core.arrays import Floats, np
+from polars_annot.core.bridge import Frame
+from polars_annot.core.columns import Column, Columns, Table, is_number
+from polars_annot.core.errors import DataError
+from polars_annot.core.record import SELECTED
+from polars_annot.core.terms import collinear, require_features, terms_of
+from polars_annot.estimate import glm
+from polars_annot.estimate.domain import Domain, require_reachable
+from polars_annot.estimate.linear import Linear
+from polars_annot.estimate.proxy import Guess, as_given, predict
+from polars_annot.estimate.request import Options, Request, one_label
+from polars_annot.estimate.result import estimate, figures, tabulate, with_terms
+from polars_annot.estimate.sample import Sample, of_group
+from polars_annot.estimate.total import total
+from polars_annot.estimate.values import Values
+
+
+def estimate_regression(
+    frame: Frame,
+    label: Column,
+    features: Columns,
+    *,
+    family: Literal["gaussian", "binomial", "poisson"] = "gaussian",
+    **options: Unpack[Options],
+) -> Frame:
+    """Estimate the coefficients that a regression on all rows would have.
+
+    The fit is weighted by the design, with a sandwich variance (Binder 1983), and holds whether
+    or not the model does. A proxy predicts the residuals, which corrects the fit by one Newton
+    step. A coefficient that a group's labels cannot determine, or that is infinite because they
+    separate, is null, with an unbounded interval.
+
+    Args:
+        frame: A drawn sample with its labels, and all its unselected rows.
+        label: Numeric or Boolean: in [0, 1] for "binomial", not negative for "poisson".
+        features: A text column gives a term `name=level` for each level but the first.
+        family: With the identity, logit or log link.
+        **options: See `Options`.
+
+    Examples:
+        >>> df = pl.DataFrame({"x": range(100)}).with_columns(y=3 + 2 * pl.col("x"))
+        >>> sample = df.annot.design_uniform(20).annot.draw(seed=1)
+        >>> sample.annot.estimate_regression("y", "x")["estimate"].round(9).to_list()
+        [3.0, 2.0]
+    """
+    table = Table(frame)
+    one_of("family", family, ["gaussian", "binomial", "poisson"])
+    columns = table.names("features", features)
+    require_features(table.schema, columns)
+    request = Request.of(table, "estimate_regression", [one_label(table, "label", label)], options)
+
+    def compute(sample: Sample) -> pl.DataFrame:
+        values = Values.of(sample, request.labels)
+        _require_family_fits(values, family)
+        rows = sample.domain_rows()
+        terms = terms_of(rows, columns, needed=None if request.proxy else pl.col(SELECTED))
+        numbers = figures(_coefficients(sample, values, terms, columns, family), unbounded=True)
+        return tabulate(sample.groups, with_terms(values.names, list(terms)), numbers)
+
+    return estimate(table, request, compute, reads=columns)
+
+
+def _coefficients(
+    sample: Sample, values: Values, terms: dict[str, pl.Expr], columns: list[str], family: str
+) -> Linear:
+    """The fit, in the linear form of the totals `H^-1 x (a - mean)`."""
+    raw = sample.evaluate(list(terms.values()))[:, sample.group >= 0]
+    _require_distinct_terms(raw, list(terms), sample)
+    # Centring keeps a feature near 1e9 apart from the intercept. Indicators keep their zeros.
+    centre = np.array([row.mean() if row.all() and len(row) else 0.0 for row in raw])
+    centre[0] = 0.0
+    back = np.eye(len(terms))
+    back[0, 1:] = -centre[1:]
+    centred = {name: terms[name] - middle for name, middle in zip(terms, centre, strict=True)}
+    scores = Domain.of(sample, centred, on_frame=bool(sample.request.proxy))
+    require_reachable(sample, sample.reachable, None)
+
+    row, groups, features = scores.cells.row, scores.cells.groups, scores.multipliers
+    weight, known = sample.weight[row], sample.known[row]
+    fit = glm.fit(features, np.nan_to_num(values.matrix[0, row]), weight * known, groups, family)
+    fitted = np.full((1, sample.rows.height), np.nan)
+    fitted[0, row] = fit.mean
+    residuals = values.minus(fitted)
+    if not known.all():
+        # A missing label sits on the fit until the bounds move it.
+        values = replace(values, matrix=np.where(sample.known, values.matrix, fitted))
+        fit = glm.fit(features, values.matrix[0, row], weight, groups, family)
+    guess = _guess(sample, residuals, centred, columns, fit, family) or Guess(
+        [], 0 * fitted, 0 * fitted
+    )
+    guess = Guess(guess.expressions, guess.fitted + fitted, guess.unseen + fitted)
+
+    domain = scores.mixed(back @ fit.inverse)
+    step = total(domain, values, guess, centre=False)
+    leverage = (scores.mixed(fit.inverse).multipliers * features).sum(axis=0, keepdims=True)
+    lost = abs(back) @ ~fit.found.T > 0
+    return replace(
+        step,
+        estimate=np.where(lost, np.nan, back @ fit.coefficients.T + step.estimate),
+        process=domain.multipliers * weight * (values.matrix[:, row] - fit.mean),
+        leverage=leverage * weight * fit.curvature,
+        skewed=family == "gaussian",
+    )
+
+
+def _guess(
+    sample: Sample,
+    residuals: Values,
+    terms: dict[str, pl.Expr],
+    columns: list[str],
+    fit: glm.Fit,
+    family: str,
+) -> Guess | None:
+    """Predict the residuals from the proxies, the fitted mean and the features."""
+    if not sample.request.proxy:
+        return None
+    parts = zip(terms.values(), fit.coefficients.T, strict=True)
+    predictor = pl.sum_horizontal(term * of_group(slopes) for term, slopes in parts)
+    mean = {
+        "gaussian": predictor,
+        "binomial": 1 / (1 + (-predictor).exp()),
+        "poisson": predictor.exp(),
+    }[family]
+    if not sample.request.tune:
+        return Guess.fixed(sample, [as_given(sample, residuals.names)[0] - mean])
+    gaps = [
+        pl.col(name).cast(pl.Float64) - mean
+        for name in sample.request.proxy
+        if is_number(sample.rows.schema[name])
+    ]
+    return predict(sample, residuals, more=[mean, *gaps, *columns])
+
+
+def _require_family_fits(values: Values, family: str) -> None:
+    seen = values.matrix[~np.isnan(values.matrix)]
+    if family != "gaussian" and ((seen < 0).any() or (family == "binomial" and (seen > 1).any())):
+        raise DataError(
+            f"The label runs from {seen.min():g} to {seen.max():g}, which family={family!r} "
+            "cannot fit. Use family='gaussian', or rescale the label."
+        )
+
+
+def _require_distinct_terms(features: Floats, terms: list[str], sample: Sample) -> None:
+    """Refuse terms that are collinear on the whole frame. Bad luck in the sample gives nulls."""
+    present = features.any(axis=1)
+    if sample.request.by or features.shape[1] < 10 * len(terms) or not present.all():
+        return
+    if tangled := collinear(features.T, terms):
+        raise DataError(
+            f"The terms {tangled} are collinear on the labelled rows, so their coefficients "
+            "cannot be told apart. Drop one of them from `features`, or label more rows."
+        )

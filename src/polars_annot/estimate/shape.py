@@ -1,0 +1,115 @@
+"""What a sample shows of the distribution of an estimate's error."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from polars_annot.core.arrays import Floats, np
+from polars_annot.estimate.grouping import divide
+from polars_annot.estimate.linear import Linear
+from polars_annot.estimate.process import process_share, process_variance
+
+# After this many disagreements, half of the range beyond the largest one is still feared.
+_HALF_TRUSTED = 2.0
+
+
+@dataclass(frozen=True)
+class Shape:
+    """By output and group.
+
+    Attributes:
+        variance: NaN where the sample does not show it.
+        design: The part of it that more labels would remove.
+        freedom: Its degrees of freedom.
+        hidden: The factor by which fits to the sample make it too small.
+        skew: The third moment over the second.
+        jump_down, jump_up: What one more unit, of a kind not seen, could do to the estimate.
+    """
+
+    variance: Floats
+    design: Floats
+    freedom: Floats
+    hidden: Floats
+    skew: Floats
+    jump_down: Floats
+    jump_up: Floats
+
+    @classmethod
+    def of(cls, linear: Linear) -> Shape:
+        """From an oriented linear form in which every label is filled in."""
+        cells, share = linear.cells, process_share(linear)
+        chance = cells.chance + share * (1 - cells.chance) if share else cells.chance
+        down, up = -cells.collapse(linear.to_low), cells.collapse(linear.to_high)
+        weight = chance * (down + up)
+        design, skew = cells.variance(linear.error)
+        variance, third = design, design * skew
+        freedom = _degrees_of_freedom(linear, weight)
+        if share:
+            process, cubes, n_pieces = process_variance(linear)
+            variance, third = design + share * process, third + share * cubes
+            freedom = np.minimum(freedom, n_pieces - 1)
+        blind = (freedom <= 0) & ((linear.unseen > 0) | (cells.by.sum(weight) > 0))
+        if linear.outside is not None and cells.units.sample.request.population:
+            sampled, variance = variance, variance + linear.outside
+            freedom = np.maximum(freedom, 1) * divide(variance, sampled, 1e3) ** 2
+        return cls(
+            np.where(blind, np.nan, variance),
+            np.where(blind, np.nan, design),
+            np.maximum(freedom, 1),
+            _hidden(linear, chance),
+            divide(third, variance) * linear.skewed,
+            *_jumps(linear, chance, down, up),
+        )
+
+
+def _jumps(linear: Linear, chance: Floats, down: Floats, up: Floats) -> tuple[Floats, Floats]:
+    """An unseen unit could reach the end of the label's range.
+
+    Once many rows disagree with the prediction, it is only taken to be as far off as the worst
+    of the sampled units. Units differ in weight, and the heavy ones count the most.
+    """
+    cells = linear.cells
+    span = down + up
+    worst = cells.by.max(divide(abs(cells.collapse(linear.miss)), span) * (chance > 0))
+    disagreements = cells.groups.sum((abs(linear.miss) > linear.step).astype(float))
+    reach = worst + np.maximum(1 - worst, 0) / (1 + (disagreements / _HALF_TRUSTED) ** 2)
+    # Missing k units with chance c each is as likely as missing -k log(c) of a Poisson count.
+    with np.errstate(divide="ignore"):
+        rarity = divide(1 - chance, -np.log(chance), 1.0)
+    limit = span * cells.by.spread(reach)
+
+    def typical(room: Floats) -> Floats:
+        jump = np.minimum(room, limit) * rarity
+        squares = jump * jump
+        return divide(cells.by.sum(squares * jump), cells.by.sum(squares))
+
+    return typical(down), typical(up)
+
+
+def _degrees_of_freedom(linear: Linear, weight: Floats) -> Floats:
+    """Satterthwaite's, from the units' weights; zero if the sample can show no variation."""
+    cells, fitted = linear.cells, linear.leverage is not None
+    n_units = cells.by.sum((weight > 0).astype(float))
+    squares = cells.by.sum(weight**2 * np.minimum(cells.inflation, 2))
+    freedom = np.minimum(divide(cells.by.sum(weight) ** 2, squares), n_units - fitted)
+    used = cells.units.columns_used * n_units / max(np.count_nonzero(cells.units.chance), 1)
+    if linear.leverage is not None and cells.units.clusters is None:
+        used = used + np.maximum(cells.groups.sum(linear.leverage), 1) - 1
+    return np.where(n_units > fitted, np.maximum(freedom * (1 - divide(used, n_units)), 1), 0)
+
+
+def _hidden(linear: Linear, chance: Floats) -> Floats:
+    """A fit hides part of each residual. Equal parts are made up for once, and the rest twice."""
+    cells, units = linear.cells, linear.cells.units
+    factor = np.ones(1)
+    if units.sample.request.record.calibration is not None:
+        share = units.columns_used / max(np.count_nonzero(units.chance), 1)
+        factor = factor / max(1 - share, 0.1) ** 2
+    if linear.leverage is None:
+        return factor
+    leverage = np.minimum(cells.collapse(linear.leverage), 0.9)
+    even = cells.by.spread(divide(np.ones(1), cells.by.counts.astype(float)))
+    needed = (1 - np.minimum(even, 0.9)) / (1 - leverage) ** 2
+    squares = cells.collapse(linear.error) ** 2 * chance
+    given = cells.by.sum(squares * cells.inflation)
+    return factor * np.maximum(divide(cells.by.sum(squares * needed), given, 1.0), 1.0)

@@ -1,0 +1,99 @@
+"""The one estimator: `sum(h m) + sum over the sample of h (a - m) / pi`."""
+
+from __future__ import annotations
+
+import polars as pl
+
+from polars_annot.core.arrays import Floats, np
+from polars_annot.core.record import PI
+from polars_annot.estimate.cells import Cells
+from polars_annot.estimate.domain import Domain
+from polars_annot.estimate.grouping import divide
+from polars_annot.estimate.linear import Linear
+from polars_annot.estimate.proxy import Guess
+from polars_annot.estimate.values import Values
+
+
+def total(
+    domain: Domain, values: Values, guess: Guess | None, *, centre: bool, mean: bool = False
+) -> Linear:
+    """One output for each label and term, the terms of a label side by side.
+
+    Args:
+        centre: Scale the weights so that they reproduce the frame's sum of `h` (Hajek 1971).
+            For multipliers that are not negative.
+        mean: Divide by the sum of `h`.
+    """
+    sample, cells, h = domain.sample, domain.cells, domain.multipliers
+    groups, row = cells.groups, cells.row
+    lever = h * sample.weight[row]
+    size = abs(lever)
+    drawn = groups.sum(size)
+    mass = drawn if domain.mass is None else domain.mass
+    labels = filled(cells, values)[:, None]
+    left = labels if guess is None else labels - guess.unseen[:, None, row]
+    offset = divide(groups.sum(left * size), drawn)
+    miss = left - groups.spread(offset)
+    base = 0.0 if guess is None or not guess.expressions else _predicted(domain, guess, centre)
+
+    unit = divide(np.ones(1), mass) if mean else np.ones(1)
+    centre = centre or (mean and domain.mass is None)
+    if centre:
+        estimate = np.where(drawn > 0, base * unit + offset * (1.0 if mean else mass), np.nan)
+        lever = lever * groups.spread(divide(mass * unit, drawn))
+    else:
+        estimate = (base + groups.sum(lever * left)) * unit
+        lever = lever * groups.spread(unit) if mean else lever
+    weighted_miss = lever * miss
+    error = weighted_miss if centre else lever * left
+    if centre or mean:
+        about_mean = labels - groups.spread(divide(groups.sum(labels * size), drawn))
+        process = error if centre and guess is None else lever * about_mean
+    else:
+        process = lever * labels
+
+    low, high = values.low[:, None], values.high[:, None]
+    reach = high - low if centre or guess is not None else np.maximum(abs(low), abs(high))
+    unseen = domain.unseen * (high - low)
+    by_entry = error, process, weighted_miss, lever * (low - labels), lever * (high - labels)
+    parts = *by_entry, abs(lever) * values.gap[:, None], unseen, _trimmed(domain) * unit * reach
+    outputs = len(labels) * len(h)
+    flat = [part.reshape(outputs, part.shape[-1]) for part in (estimate, *parts)]
+    leverage = divide(size, groups.spread(drawn)) if centre and len(h) == 1 else None
+    return Linear(cells, *flat, leverage=leverage)  # type: ignore[misc, arg-type]
+
+
+def filled(cells: Cells, values: Values) -> Floats:
+    """The entries' labels. For `missing="bounds"` a gap takes its group's mean for now."""
+    row, groups, sample = cells.row, cells.groups, cells.units.sample
+    labels, known = values.matrix[:, row], sample.known[row]
+    if known.all() or not np.isnan(labels).any():
+        return labels
+    weight = sample.weight[row] * known
+    means = groups.mean(np.nan_to_num(labels), weight)
+    means = np.where(groups.sum(weight) > 0, means, (values.low + values.high) / 2)
+    return np.where(known, labels, groups.spread(means))
+
+
+def _predicted(domain: Domain, guess: Guess, centre: bool) -> Floats:
+    """The frame's totals of the prediction, with the cross-fitted one on the sampled rows."""
+    sample, cells = domain.sample, domain.cells
+    assert domain.frame_sums is not None
+    rescale = centre and sample.scored < 1
+    expressions = [*guess.expressions, *([pl.lit(1.0)] if rescale else [])]
+    sums = domain.frame_sums([sample.when_scored(value) for value in expressions], False)
+    swap = (guess.unseen - guess.fitted)[:, None, cells.row] * domain.multipliers
+    totals = sums[: len(swap)] + cells.groups.sum(swap) / sample.scored
+    return totals * divide(domain.mass, sums[-1]) if rescale and domain.mass is not None else totals
+
+
+def _trimmed(domain: Domain) -> Floats:
+    """The sum of `|h|` that capped weights leave out, in expectation."""
+    sample, cells = domain.sample, domain.cells
+    cap = sample.request.record.trim
+    if cap is None:
+        return np.zeros((len(domain.multipliers), cells.groups.size))
+    if domain.frame_sums is not None:
+        return domain.frame_sums([(1 - cap * pl.col(PI)).clip(0.0)], True)[0]
+    excess = np.maximum(1 / sample.rows[PI].to_numpy() - cap, 0)[cells.row]
+    return cells.groups.sum(abs(domain.multipliers) * excess)

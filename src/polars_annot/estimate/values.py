@@ -1,0 +1,129 @@
+"""Labels as numbers, and what is known of their range."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import polars as pl
+
+from polars_annot.core.arrays import Floats, np
+from polars_annot.core.columns import real
+from polars_annot.core.errors import DataError
+from polars_annot.core.vectors import TEXT, indicator, levels_of
+from polars_annot.estimate.sample import Sample
+
+# With this many labels, a mean is taken to lie within the range of those seen.
+_ENOUGH_TO_SHOW_RANGE = 30
+
+
+@dataclass(frozen=True)
+class Values:
+    """One row a label column or a class. All arrays but `matrix` have one column.
+
+    Attributes:
+        matrix: One column a sampled row; NaN where the label is missing.
+        low, high: How far an unseen label is taken to reach.
+        least, most: What no label can pass; infinite where that is unknown.
+        gap: Half the smallest difference between two labels. A larger miss is a disagreement.
+        names: `label`, and `class` for a categorical one.
+    """
+
+    matrix: Floats
+    low: Floats
+    high: Floats
+    least: Floats
+    most: Floats
+    gap: Floats
+    names: pl.DataFrame
+
+    @classmethod
+    def of(cls, sample: Sample, columns: Sequence[str], *, ranks: bool = False) -> Values:
+        """Read label columns. Categorical ones give an indicator for each class of any.
+
+        With `ranks` only the labels' order will count, so worst cases need no range.
+        """
+        names = pl.DataFrame({"label": columns})
+        if isinstance(sample.rows.schema[columns[0]], TEXT):
+            classes = _classes(sample, columns)
+            names = names.join(classes, how="cross", maintain_order="left_right")
+            matrix = sample.evaluate([indicator(*pair) for pair in names.rows()])
+            return cls.indicators(np.where(sample.known, matrix, np.nan), names)
+        matrix = np.array(
+            [sample.rows.select(real(name)).to_series().to_numpy() for name in columns]
+        )
+        matrix[:, ~sample.known] = np.nan
+        seen = matrix if sample.known.all() else matrix[:, sample.known]
+        figures = [
+            _describe(values, name, sample, soft=len(columns) > 1 and _sum_to_one(seen))
+            for values, name in zip(seen, columns, strict=True)
+        ]
+        low, high, least, most, gap = np.array(figures).T[:, :, None]
+        gaps = sample.request.missing == "bounds" and not sample.known[sample.group >= 0].all()
+        if gaps and not ranks and np.isinf(most).any():
+            raise DataError(
+                f"missing='bounds' needs the range of {list(columns)}: pass "
+                "`label_range=(least, greatest)`."
+            )
+        return cls(matrix, low, high, least, most, gap, names)
+
+    @classmethod
+    def indicators(cls, matrix: Floats, names: pl.DataFrame) -> Values:
+        """Labels that are 0 or 1."""
+        zeros, ones = np.zeros((len(matrix), 1)), np.ones((len(matrix), 1))
+        return cls(matrix, zeros, ones, zeros, ones, ones / 2, names)
+
+    def minus(self, fitted: Floats) -> Values:
+        """The residuals from a fit, as a label for a proxy to predict."""
+        free = np.full_like(self.low, np.inf)
+        return Values(self.matrix - fitted, -free, free, -free, free, self.gap, self.names)
+
+    def mean_limits(self) -> tuple[Floats, Floats]:
+        """What a mean of these labels cannot pass."""
+        seen = self.matrix[:, ~np.isnan(self.matrix[0])]
+        if seen.shape[1] < _ENOUGH_TO_SHOW_RANGE:
+            return self.least, self.most
+        return self.low, self.high
+
+
+def _classes(sample: Sample, columns: Sequence[str]) -> pl.DataFrame:
+    """The classes that were seen, or all of an Enum's."""
+    dtypes = [sample.rows.schema[name] for name in columns]
+    listed = [dtype.categories for dtype in dtypes if isinstance(dtype, pl.Enum)]
+    seen = [sample.rows[name].drop_nulls().cast(pl.String) for name in columns]
+    every = pl.concat([*listed, *seen]).alias(columns[0]).to_frame()
+    classes = levels_of(every.lazy(), "label", columns[0])
+    if not classes:
+        raise DataError(f"No selected row has a value for {columns[0]!r}. Attach the labels first.")
+    return pl.DataFrame({"class": classes})
+
+
+def _sum_to_one(seen: Floats) -> bool:
+    return bool(np.allclose(seen.sum(axis=0), 1.0))
+
+
+def _describe(seen: Floats, name: str, sample: Sample, *, soft: bool) -> tuple[float, ...]:
+    """One label's `low`, `high`, `least`, `most` and `gap`."""
+    low, high = (float(seen.min()), float(seen.max())) if len(seen) else (0.0, 0.0)
+    if not math.isfinite(high - low):
+        raise DataError(
+            f"The label {name!r} has infinite values. Correct them or set them to null."
+        )
+    stated = sample.request.label_range
+    if stated is not None and len(seen) and (low < stated[0] or high > stated[1]):
+        raise DataError(
+            f"The label {name!r} runs from {low:g} to {high:g}, outside `label_range` {stated}. "
+            "Correct the labels or widen the range."
+        )
+    # Small positive numbers alone could be on any scale. These look like proportions.
+    if stated is None and low >= 0 and high <= 1 and (soft or high > 0.5 or high == 0):
+        stated = (0.0, 1.0)
+    least, most = stated or (0.0 if low >= 0 else -math.inf, math.inf)
+    if stated is not None:
+        low, high = stated
+    elif low == high:
+        low, high = sorted([0.0, 2 * low])
+    steps = np.diff(np.unique(seen[:: len(seen) // 4096 + 1]))
+    gap = max(steps.min() / 2 if len(steps) else (high - low) / 2, 1e-3 * (high - low))
+    return low, high, least, most, gap

@@ -1,0 +1,95 @@
+"""Each entity's influence on the coefficients, and what its label is worth."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+import polars as pl
+
+from polars_annot.core.arrays import Floats, np
+from polars_annot.core.vectors import INFLUENCE, TEXT
+from polars_annot.panel.contrast import combine
+from polars_annot.panel.counts import TOTAL, refuse_null
+from polars_annot.panel.passes import COUNT, ENTITY, UNIT, Sums
+from polars_annot.panel.regression import Regression
+from polars_annot.panel.side import require_one_row_each
+
+if TYPE_CHECKING:
+    from polars_annot.panel.panel import Panel
+
+LOSSES = ("coefficient", "prediction", "regressor")
+SCORE = "score"
+
+
+def project(panel: Panel[Any], regression: Regression, values: Floats) -> pl.DataFrame:
+    """`V' values` for `values` with one row a unit: `ENTITY`, then `column_0`, `column_1`..."""
+    weights = pl.DataFrame(values / regression.units[TOTAL].to_numpy()[:, None], orient="row")
+    table = weights.with_columns(regression.units[UNIT])
+    # Units that dropped out weigh nothing, but their entities stay in the frame.
+    idle = regression.inactive.with_columns(**dict.fromkeys(weights.columns, 0.0))
+    table = pl.concat([table, idle.select(table.columns)])
+    products = [pl.col(name) * pl.col(COUNT) for name in weights.columns]
+    found = panel.sums(Sums([ENTITY], products, table))
+    refuse_null(found[ENTITY], "entity", panel.names.entity)
+    return found
+
+
+def influence_table(
+    panel: Panel[Any], loss: str, contrasts: dict[str, dict[str, float]] | None
+) -> pl.LazyFrame:
+    """One row an entity, sorted: its id, `influence`, `score` and the columns of `entities`."""
+    regression = panel.regression()
+    found = project(panel, regression, regression.operator)
+    parts = {term: pl.col(f"column_{place}") for place, term in enumerate(panel.terms)}
+    if contrasts is not None:
+        score = pl.sum_horizontal(combine(parts, weights) ** 2 for weights in contrasts.values())
+    elif loss == "coefficient":
+        score = pl.sum_horizontal(part**2 for part in parts.values())
+    else:
+        score = _fitted_length(regression, list(parts.values()))
+    if loss == "regressor":
+        found = found.join(_squared_shares(panel, regression), on=ENTITY, how="left")
+        length = pl.col("__length").fill_null(0.0)
+        score = pl.when(length - score > 1e-12 * length).then(length - score).otherwise(0.0)
+
+    entity = panel.names.entity
+    key = pl.col(ENTITY).cast(panel.entity_dtype).alias(entity)
+    plan = found.lazy().select(key, *parts.values(), score.alias(SCORE))
+    others: list[str] = []
+    if panel.entities is not None:
+        entities = panel.entities.collect()
+        require_one_row_each(entities, "entities", entity)
+        others = entities.drop(entity).columns
+        side = (
+            entities.lazy().select(
+                pl.col(entity).cast(panel.entity_dtype),
+                pl.struct(pl.exclude(entity)).alias("__side"),
+            )
+            if others
+            else entities.lazy().cast({entity: panel.entity_dtype})
+        )
+        plan = plan.join(side, on=entity, how="full", coalesce=True)
+    vector = pl.struct(part.fill_null(0.0).alias(term) for term, part in parts.items())
+    order = pl.col(entity).cast(pl.String) if isinstance(panel.entity_dtype, TEXT) else entity
+    columns = [pl.col("__side").struct.field(name) for name in others]
+    plan = plan.sort(order).select(
+        entity, vector.alias(INFLUENCE), pl.col(SCORE).fill_null(0.0), *columns
+    )
+    return plan.collect().lazy()
+
+
+def _fitted_length(regression: Regression, parts: list[pl.Expr]) -> pl.Expr:
+    """`h' (X'X + ridge I) h`, as the squared length of `R h` for the triangle R of X."""
+    ridge = np.sqrt(regression.ridge) * np.eye(len(parts))
+    triangle = np.linalg.qr(np.vstack([regression.features, ridge]), mode="r")
+    return pl.sum_horizontal(
+        pl.sum_horizontal(part * value for part, value in zip(parts, row, strict=True) if value)
+        ** 2
+        for row in triangle.tolist()
+    )
+
+
+def _squared_shares(panel: Panel[Any], regression: Regression) -> pl.DataFrame:
+    """Each entity's `||v||^2`."""
+    shares = panel.shares(regression).lazy()
+    return shares.group_by(ENTITY).agg((pl.col(COUNT) ** 2).sum().alias("__length")).collect()

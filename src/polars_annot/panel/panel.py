@@ -1,0 +1,264 @@
+"""A panel: units, the entities that they use, and the regression that labels will feed."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Generic, Literal
+
+import polars as pl
+
+from polars_annot.core.arguments import number, one_of
+from polars_annot.core.arrays import np
+from polars_annot.core.bridge import AnyFrame, Frame, defer, schema_of
+from polars_annot.core.columns import Column, Columns, Table, real
+from polars_annot.core.errors import ArgumentError, DataError
+from polars_annot.core.guards import Within, check, show
+from polars_annot.core.terms import INTERCEPT, require_features, terms_of
+from polars_annot.core.vectors import INFLUENCE, TEXT
+from polars_annot.panel.contrast import Contrast, contrasts_of
+from polars_annot.panel.counts import TOTAL, Names
+from polars_annot.panel.influence import LOSSES, SCORE, influence_table, project
+from polars_annot.panel.passes import COUNT, ENTITY, UNIT, Runner, Sums, run_locally
+from polars_annot.panel.regression import Regression, feature_matrix, ridge_for
+from polars_annot.panel.side import key_as, require_key, require_one_row_each
+
+
+def panel(
+    frame: Frame,
+    *,
+    unit: Column,
+    entity: Column,
+    count: Column | None = None,
+    units: AnyFrame | None = None,
+    features: Columns = (),
+    entities: AnyFrame | None = None,
+    total: Column | None = None,
+    ridge: float | Literal["auto"] | None = None,
+) -> Panel[Frame]:
+    """Describe a regression of each unit's share of labelled activity on the unit's features.
+
+    With V the units' shares of each entity and a the entities' labels, the coefficients are
+    `(X'X)^-1 X' V a = sum_j h_j a_j`. The influence `h_j` needs no label. Only `units` is read
+    at the call; the counts are streamed when a result is needed.
+
+    Args:
+        frame: Events, or counts in which a pair may repeat.
+        unit: Who acts: a user, a customer.
+        entity: What carries the label: a domain, a product.
+        count: How much. Without it each row counts once.
+        units: One row a unit, with the `unit` column. Without it there is only an intercept.
+        features: Columns of `units`. A text column gives a term `name=level` for each level but
+            the first in sorted order.
+        entities: One row an entity. Its columns (a proxy, a cost) join the influence table, and
+            so do its entities without any activity.
+        total: A column of `units` to divide the counts by, in place of their sum. Units whose
+            total is zero drop out.
+        ridge: Added to the diagonal of `X'X`. "auto" adds 1e-8 if the terms are collinear,
+            which is otherwise an error.
+
+    Examples:
+        >>> visits = pl.DataFrame({"user": [1, 1, 2], "site": ["a", "b", "a"]})
+        >>> visits.annot.panel(unit="user", entity="site").influence()["score"].round(4).to_list()
+        [0.5625, 0.0625]
+    """
+    table = Table(frame)
+    names = Names.of(table, unit, entity, count)
+    if names.entity in (INFLUENCE, SCORE):
+        raise ArgumentError(f"The influence table has its own {names.entity!r}. Rename `entity`.")
+    if ridge is not None and ridge != "auto":
+        ridge = number("ridge", ridge, ends="[)")
+    if entities is not None:
+        require_key(schema_of(entities), "entities", names.entity, table.schema[names.entity])
+        Table(entities.lazy()).reserve("influence", [INFLUENCE, SCORE])
+    rows, terms = None, {INTERCEPT: pl.lit(1.0)}
+    if units is not None:
+        require_key(schema_of(units), "units", names.unit, table.schema[names.unit])
+        rows, terms = _read_units(units.lazy().collect(), names.unit, features, total)
+        ridge_for(feature_matrix(rows, terms), list(terms), ridge, "the rows of `units`")
+    elif total is not None or Table(frame).names("features", features):
+        raise ArgumentError("`features` and `total` are columns of `units`. Pass that table too.")
+    side = None if entities is None else entities.lazy()
+    return Panel(table.frame, names, rows, side, ridge, terms)
+
+
+def _read_units(
+    units: pl.DataFrame, unit: str, features: Columns, total: Column | None
+) -> tuple[pl.DataFrame, dict[str, pl.Expr]]:
+    table = Table(units)
+    columns = table.names("features", features)
+    require_features(table.schema, columns)
+    denominator = table.optional("total", total, numeric=True)
+    rows = table.frame
+    require_one_row_each(rows, "units", unit)
+    if denominator is not None:
+        check(rows.lazy(), [Within("total", denominator)])
+        rows = rows.with_columns(real(denominator).alias(TOTAL))
+    return rows, terms_of(rows.lazy(), columns)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Panel(Generic[Frame]):
+    """Made by `panel`. Its tables are lazy if the counts were, and eager otherwise."""
+
+    frame: Frame
+    names: Names
+    units: pl.DataFrame | None
+    entities: pl.LazyFrame | None
+    ridge: float | str | None
+    expressions: dict[str, pl.Expr]
+    runner: Runner = field(default=run_locally)
+
+    def __repr__(self) -> str:
+        return f"Panel(unit={self.names.unit!r}, entity={self.names.entity!r}, terms={self.terms})"
+
+    @property
+    def terms(self) -> list[str]:
+        """The names of the coefficients."""
+        return list(self.expressions)
+
+    def influence(
+        self,
+        *,
+        loss: Literal["coefficient", "prediction", "regressor"] = "coefficient",
+        contrast: Contrast | None = None,
+        label_norms: Column | float = 1.0,
+    ) -> Frame:
+        """One row an entity, sorted: its id, `influence`, `score` and the columns of `entities`.
+
+        `influence` is a struct with a field for each term. `score` is what the entity adds to
+        the risk, and feeds `design_optimal` and its kin.
+
+        Args:
+            loss: "coefficient" scores `h'h`; "prediction" `h' X'X h`, for the fitted values;
+                "regressor" the part of the shares that the features leave, for
+                `estimate_share_effect`.
+            contrast: Score only these: a term, a `{term: weight}` or a list of those.
+            label_norms: The squared size of the label, which multiplies the score: a number or
+                a column of `entities`.
+        """
+        one_of("loss", loss, LOSSES)
+        if contrast is not None and loss != "coefficient":
+            raise ArgumentError(f"`contrast` is itself a loss. Leave out loss={loss!r}.")
+        contrasts = None if contrast is None else contrasts_of(contrast, self.terms)
+        vector = pl.Struct(dict.fromkeys(self.terms, pl.Float64))
+        schema = {self.names.entity: self.entity_dtype, INFLUENCE: vector, SCORE: pl.Float64()}
+        if self.entities is not None:
+            schema |= self.entities.drop(self.names.entity).collect_schema()
+        if isinstance(label_norms, str | pl.Expr):
+            Table(pl.LazyFrame(schema=schema)).name("label_norms", label_norms, numeric=True)
+            norms = pl.col(label_norms) if isinstance(label_norms, str) else label_norms
+        else:
+            norms = pl.lit(number("label_norms", label_norms))
+
+        def compute() -> AnyFrame:
+            plan = influence_table(self, loss, contrasts)
+            sizes = plan.with_columns(norms.cast(pl.Float64).alias("__norms"))
+            check(
+                sizes.select(label_norms=pl.col("__norms")), [Within("label_norms", "label_norms")]
+            )
+            return sizes.with_columns(pl.col(SCORE) * pl.col("__norms")).select(list(schema))
+
+        return self._result("influence", compute, schema)
+
+    def summary(self) -> Frame:
+        """One row of sizes.
+
+        Returns:
+            `n_units` in the regression, `n_units_dropped` for a zero total, `n_entities`,
+            `n_pairs` with a positive count, `density`, `n_terms`, the `condition_number` of
+            `X'X`, and the `ridge` that was added to it.
+        """
+        sizes = ["n_units", "n_units_dropped", "n_entities", "n_pairs", "n_terms"]
+        schema: dict[str, pl.DataType] = dict.fromkeys(sizes, pl.Int64())
+        schema |= dict.fromkeys(["density", "condition_number", "ridge"], pl.Float64())
+
+        def compute() -> AnyFrame:
+            regression = self.regression()
+            n_units, n_pairs = regression.units.height, self.shares(regression).height
+            n_entities = influence_table(self, "coefficient", None).collect().height
+            row = [n_units, regression.inactive.height, n_entities, n_pairs, len(self.terms)]
+            figures = [
+                n_pairs / n_units / n_entities,
+                regression.condition_number,
+                regression.ridge,
+            ]
+            return pl.DataFrame([[*row, *figures]], schema, orient="row")
+
+        return self._result("summary", compute, schema)
+
+    def spectrum(self) -> Frame:
+        """How many directions the influence spans: `component` and `singular_value`.
+
+        These are the singular values of the unit-length influence vectors, over the largest.
+        If the second is near zero, every loss and contrast gives the same design.
+        """
+        schema = {"component": pl.Int64(), "singular_value": pl.Float64()}
+
+        def compute() -> AnyFrame:
+            regression = self.regression()
+            vectors = project(self, regression, regression.operator).drop(ENTITY).to_numpy()
+            lengths = np.linalg.norm(vectors, axis=1, keepdims=True)
+            values = np.linalg.svd(vectors / np.maximum(lengths, 1e-300), compute_uv=False)
+            return pl.DataFrame([np.arange(1, len(values) + 1), values / values[0]], schema)
+
+        return self._result("spectrum", compute, schema)
+
+    @property
+    def entity_dtype(self) -> pl.DataType:
+        """The dtype of the influence table's ids: one that holds those of `entities` too."""
+        name = self.names.entity
+        own = self.frame.collect_schema()[name]
+        other = own if self.entities is None else self.entities.collect_schema()[name]
+        return own if own == other else pl.String() if isinstance(own, TEXT) else pl.Int64()
+
+    @property
+    def events(self) -> pl.LazyFrame:
+        """The counts, as `UNIT`, `ENTITY` and `COUNT`."""
+        return self.names.events(self.frame.lazy())
+
+    def sums(self, sums: Sums) -> pl.DataFrame:
+        """Make one pass over the counts."""
+        return self.runner(self.events, sums)
+
+    def regression(self) -> Regression:
+        """Total the units in one pass, and factorise the features of the active ones."""
+        totals = self.names.unit_totals(self.events, self.runner)
+        if self.units is None:
+            rows = totals.with_columns(pl.col(UNIT).alias(self.names.unit))
+        else:
+            rows = self.units.with_columns(key_as(self.names.unit, totals[UNIT].dtype).alias(UNIT))
+            unknown = totals.join(rows, on=UNIT, how="anti").filter(pl.col(TOTAL) > 0)
+            if unknown.height:
+                raise DataError(
+                    f"{unknown.height:,} unit(s) of the panel have no row in `units`: "
+                    f"{show(unknown.select(UNIT).sort(UNIT))}. Add them, or filter them out of "
+                    "the counts."
+                )
+            if TOTAL not in rows.columns:
+                rows = rows.join(totals, on=UNIT, how="left")
+        active = rows.filter(pl.col(TOTAL) > 0).sort(self.names.unit)
+        every = pl.concat([rows.select(UNIT), totals.select(UNIT)]).unique()
+        inactive = every.join(active, on=UNIT, how="anti")
+        return Regression.of(active, self.expressions, self.ridge, inactive)
+
+    def shares(self, regression: Regression) -> pl.DataFrame:
+        """V: `UNIT`, `ENTITY` and, as `COUNT`, the share, for each pair where it is positive."""
+        totals = regression.units.select(UNIT, TOTAL)
+        pairs = self.sums(Sums([UNIT, ENTITY], [pl.col(COUNT) / pl.col(TOTAL)], totals))
+        return pairs.filter(pl.col(COUNT) > 0)
+
+    def _result(
+        self, verb: str, compute: Callable[[], AnyFrame], schema: Mapping[str, pl.DataType]
+    ) -> Frame:
+        if isinstance(self.frame, pl.DataFrame):
+            return compute().lazy().collect()
+        return defer(verb, lambda _: compute().lazy(), schema)
+
+
+def require_panel(value: object) -> None:
+    """Refuse a `panel` argument that is not a Panel."""
+    if not isinstance(value, Panel):
+        raise ArgumentError(
+            f"`panel` must be what `frame.annot.panel(...)` returns, got {type(value).__name__}."
+        )

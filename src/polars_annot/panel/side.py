@@ -1,0 +1,39 @@
+"""The tables beside a panel's counts: units and entities."""
+
+from __future__ import annotations
+
+import polars as pl
+
+from polars_annot.core.errors import ArgumentError, DataError
+from polars_annot.core.guards import show
+from polars_annot.core.ids import require_present
+from polars_annot.core.vectors import TEXT
+
+
+def require_key(schema: pl.Schema, argument: str, name: str, dtype: pl.DataType) -> None:
+    """Refuse a table that lacks the id column, or has it as another kind of value."""
+    if name not in schema:
+        raise ArgumentError(f"`{argument}` needs the column {name!r}, and has {schema.names()}.")
+    own = schema[name]
+    both_text = isinstance(own, TEXT) and isinstance(dtype, TEXT)
+    if not (own == dtype or both_text or (own.is_integer() and dtype.is_integer())):
+        raise ArgumentError(
+            f"Column {name!r} is {own} in `{argument}` and {dtype} in the panel. Cast one of them."
+        )
+
+
+def require_one_row_each(table: pl.DataFrame, argument: str, name: str) -> None:
+    """Refuse null or repeated ids."""
+    require_present(table.lazy(), argument, [name])
+    if table[name].n_unique() < table.height:
+        repeated = table.select(name).filter(pl.col(name).is_duplicated()).unique().sort(name)
+        raise DataError(
+            f"`{argument}` must have one row for each {name!r}, but repeats {show(repeated)}. "
+            "Remove the duplicates."
+        )
+
+
+def key_as(name: str, dtype: pl.DataType) -> pl.Expr:
+    """An id column in the panel's dtype; null where that cannot hold the value."""
+    key = pl.col(name).cast(pl.String) if isinstance(dtype, TEXT) else pl.col(name)
+    return key.cast(dtype, strict=False)
