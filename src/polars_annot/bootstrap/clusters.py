@@ -1,0 +1,104 @@
+"""Rows laid out so that each cluster is a run of rows and each stratum a run of clusters."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import polars as pl
+
+from polars_annot.bootstrap.scheme import Scheme
+from polars_annot.core.errors import DataError
+from polars_annot.core.guards import require_rows, show
+from polars_annot.core.ids import require_present
+from polars_annot.core.random import KEY, u64, with_key
+
+CLUSTER = "__cluster"
+STRATUM = "__stratum"
+FIRST = "__first"
+SIZE = "__size"
+_MEMBERS = "__members"
+
+
+@dataclass(frozen=True)
+class Clusters:
+    """Clusters, numbered in an order that depends on their ids alone.
+
+    Attributes:
+        order: The input's row numbers, cluster after cluster.
+        spans: One row a cluster: its `STRATUM`, its `FIRST` place in `order`, its `SIZE` in rows.
+        strata: One row a stratum: the number of its `FIRST` cluster, its `SIZE` in clusters.
+    """
+
+    order: pl.Series
+    spans: pl.DataFrame
+    strata: pl.DataFrame
+
+    @classmethod
+    def of(cls, rows: pl.DataFrame, scheme: Scheme) -> Clusters:
+        """Find the clusters of `rows`, which has the columns `scheme.unit`."""
+        require_rows(rows.height)
+        require_present(rows.lazy(), "cluster", scheme.cluster)
+        numbered = rows.lazy().select(scheme.unit).with_row_index(_MEMBERS)
+        plan = numbered.group_by(scheme.unit).agg(_MEMBERS)
+        # Keys sort alike whatever the ids' dtype. The values of a String and an Enum do not.
+        plan = with_key(plan, scheme.strata, 0, "stratum order", STRATUM)
+        found = with_key(plan, scheme.unit, 0, "cluster order").collect()
+        found = _settle_singletons(found, scheme).select(STRATUM, KEY, _MEMBERS).sort(STRATUM, KEY)
+        spans = _runs(found[_MEMBERS].list.len()).with_columns(found[STRATUM].rle_id())
+        strata = _runs(spans[STRATUM].unique_counts())
+        return cls(found[_MEMBERS].explode(), spans, strata)
+
+    @property
+    def count(self) -> int:
+        """The number of clusters."""
+        return self.spans.height
+
+    def everyone(self) -> pl.DataFrame:
+        """The picks that take each cluster once."""
+        return pl.select(pl.int_range(self.count, dtype=pl.UInt32).alias(CLUSTER))
+
+    def expand(self, picks: pl.DataFrame, arranged: pl.DataFrame) -> pl.DataFrame:
+        """Replace each pick of a `CLUSTER` by its rows in `arranged`, which is in `order`."""
+        if len(self.order) > self.count:
+            first, size = pl.col(FIRST), pl.col(SIZE)
+            places = pl.int_ranges(first, first + size, dtype=pl.UInt32).alias(CLUSTER)
+            spans = self.spans.select(FIRST, SIZE).gather(picks[CLUSTER])
+            plan = picks.hstack(spans).lazy().with_columns(places).drop(FIRST, SIZE)
+            picks = plan.explode(CLUSTER).collect()
+        rows = arranged.gather(picks[CLUSTER]).get_columns() if arranged.width else []
+        return picks.hstack(rows).drop(CLUSTER)
+
+    def owners(self) -> pl.Series:
+        """The cluster of each place in `order`."""
+        numbers = self.everyone().with_columns(pl.col(CLUSTER).alias("__owner"))
+        return self.expand(numbers, pl.DataFrame())["__owner"].alias(CLUSTER)
+
+
+def _runs(sizes: pl.Series) -> pl.DataFrame:
+    return pl.DataFrame({FIRST: sizes.cum_sum() - sizes, SIZE: sizes}).cast(pl.UInt32)
+
+
+def _settle_singletons(found: pl.DataFrame, scheme: Scheme) -> pl.DataFrame:
+    """Deal with the strata that have one cluster, which every replicate would repeat."""
+    if scheme.singletons == "certain":
+        return found
+    unit = "cluster" if scheme.cluster else "row"
+    if found.height == 1:
+        raise DataError(f"The frame has one {unit}, and a bootstrap needs at least two.")
+    sizes = found.group_by(STRATUM).agg(pl.len().alias(SIZE)).sort(SIZE, STRATUM)
+    lonely = sizes.filter(pl.col(SIZE) == 1)[STRATUM]
+    if lonely.is_empty():
+        return found
+    if scheme.singletons == "raise":
+        names = found.filter(pl.col(STRATUM).is_in(lonely.implode())).sort(STRATUM)
+        raise DataError(
+            f"{len(lonely):,} of the strata {scheme.strata} have a single {unit}, which shows no "
+            f"variance: {show(names.select(scheme.strata))}. Merge them with similar strata, pass "
+            "singletons='pool' to resample them as one stratum, or pass singletons='certain' if "
+            "they were certain to be in the sample."
+        )
+    pooled = sizes[STRATUM].head(max(len(lonely), 2))
+    in_pool = pl.col(STRATUM).is_in(pooled.implode())
+    return found.with_columns(
+        pl.when(in_pool).then(u64(pooled[0])).otherwise(STRATUM).alias(STRATUM)
+    )

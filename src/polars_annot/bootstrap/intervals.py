@@ -1,0 +1,71 @@
+"""Standard errors and intervals from replicate values: arrays in, arrays out."""
+
+from __future__ import annotations
+
+import numpy as np
+from scipy.special import ndtr, ndtri, stdtrit
+
+from polars_annot.core.arrays import Floats
+
+# Values closer than this, relative to their size, differ by the rounding of a sum.
+_ROUNDING = 1e-13
+
+
+def summarise(
+    values: Floats,
+    estimate: Floats,
+    interval: str,
+    level: float,
+    freedom: Floats,
+    acceleration: Floats,
+) -> tuple[Floats, Floats, Floats]:
+    """Return `se`, `ci_low` and `ci_high`, NaN where they are undefined.
+
+    `values` has one row a statistic and one column a replicate. Those that are not finite are left
+    out, and the caller reports their number.
+    """
+    with np.errstate(invalid="ignore", divide="ignore"):
+        offsets = values - estimate[:, None]
+        offsets[~np.isfinite(offsets)] = np.nan
+        offsets[np.abs(offsets) <= _ROUNDING * np.abs(estimate[:, None])] = 0.0
+        offsets.sort(axis=1)
+        count = (~np.isnan(offsets)).sum(axis=1).astype(np.float64)
+        centre = np.nansum(offsets, axis=1) / count
+        se = np.sqrt(np.nansum((offsets - centre[:, None]) ** 2, axis=1) / (count - 1))
+        se[count < 2] = np.nan
+
+        tails = np.array([[(1 - level) / 2], [(1 + level) / 2]])
+        if interval == "normal":
+            limits = ndtri(tails) * se
+        elif interval == "basic":
+            limits = -_quantiles(offsets, count, tails[::-1])
+        elif interval == "bca":
+            limits = _quantiles(offsets, count, _bca_tails(offsets, count, tails, acceleration))
+        else:
+            limits = _quantiles(offsets, count, tails)
+        if interval == "auto":
+            student = stdtrit(freedom, tails) * se
+            limits = np.stack([np.minimum(limits, student)[0], np.maximum(limits, student)[1]])
+        low, high = np.where(np.isnan(se), np.nan, estimate + limits)
+    return se, low, high
+
+
+def _quantiles(ordered: Floats, count: Floats, shares: Floats) -> Floats:
+    """Linear quantiles of the first `count` values in each sorted row, at that row's `shares`."""
+    last = np.maximum(count - 1, 0)
+    place = np.nan_to_num(shares) * last
+    rows = np.arange(len(ordered))
+    below = ordered[rows, np.floor(place).astype(np.intp)]
+    above = ordered[rows, np.ceil(place).astype(np.intp)]
+    result: Floats = below + (above - below) * (place % 1)
+    return result
+
+
+def _bca_tails(offsets: Floats, count: Floats, tails: Floats, acceleration: Floats) -> Floats:
+    """Efron's (1987) adjusted tail shares, with ties counted as half below the estimate."""
+    below = (offsets < 0).sum(axis=1) + (offsets == 0).sum(axis=1) / 2
+    bias = ndtri(np.clip(below, 0.5, count - 0.5) / count)
+    z = bias + ndtri(tails)
+    # Past the pole of the formula, the limit is the most extreme replicate.
+    shares: Floats = ndtr(bias + z / np.maximum(1 - acceleration * z, 0.0))
+    return shares

@@ -1,0 +1,116 @@
+"""The user's aggregations: checked, and given a term name each."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import polars as pl
+
+from polars_annot.bootstrap.scheme import COPY
+from polars_annot.bootstrap.totals import REDUCTIONS
+from polars_annot.core.columns import Columns, Table, is_number
+from polars_annot.core.errors import ArgumentError
+
+Statistic = pl.Expr | Sequence[pl.Expr]
+_EXAMPLE = "such as pl.col('y').mean()"
+
+
+@dataclass(frozen=True)
+class Statistics:
+    """Aggregations that give one number a group.
+
+    Attributes:
+        expressions: One may give several terms.
+        terms: The names of their outputs, in order.
+        by: The group columns.
+        inputs: The frame's columns that the expressions read.
+        reads_copy: Whether they also read `copy`, which the resampling supplies.
+    """
+
+    expressions: list[pl.Expr]
+    terms: list[str]
+    by: list[str]
+    inputs: pl.Schema
+    reads_copy: bool
+
+    @classmethod
+    def of(cls, table: Table[Any], given: Sequence[Statistic], by: Columns | None) -> Statistics:
+        """Check `given` against `table`. Call it before other arguments add columns to that."""
+        items = [x for item in given for x in (item if isinstance(item, list | tuple) else [item])]
+        for item in items:
+            if not isinstance(item, pl.Expr):
+                raise ArgumentError(
+                    f"A statistic is a Polars aggregation, {_EXAMPLE}, not {item!r}."
+                )
+        own = table.schema
+        groups = table.names("by", by)
+        named = {name for item in items for name in item.meta.root_names()}
+        # As in `group_by`, a selector does not pick the group columns.
+        visible = {name: own[name] for name in own if name in named or name not in groups}
+        reads_copy = COPY in named and COPY not in own
+        probe = pl.LazyFrame(schema=visible | ({COPY: pl.UInt32()} if reads_copy else {}))
+        for item in items:
+            _outputs(item, probe)
+        expressions = [single for item in items for single in _split(item, probe)]
+        if not any(item.meta.has_multiple_outputs() for item in expressions):
+            named = {name for item in expressions for name in item.meta.root_names()}
+            visible = {name: dtype for name, dtype in visible.items() if name in named}
+        return cls(expressions, _terms(expressions, probe), groups, pl.Schema(visible), reads_copy)
+
+
+def _outputs(statistic: pl.Expr, probe: pl.LazyFrame) -> list[str]:
+    try:
+        schema = probe.group_by(pl.lit(0).alias("__all")).agg(statistic).collect_schema()
+    except pl.exceptions.PolarsError as error:
+        cause = str(error).splitlines()[0]
+        raise ArgumentError(f"The statistic {statistic} does not fit the frame: {cause}") from error
+    for dtype in schema.dtypes()[1:]:
+        if not is_number(dtype):
+            remedy = "Convert it to a number, for example with `.dt.total_seconds()`"
+            if isinstance(dtype, pl.List):
+                remedy = f"End it with an aggregation, {_EXAMPLE}"
+            raise ArgumentError(
+                f"The statistic {statistic} must give one number a group, but gives {dtype}. "
+                f"{remedy}."
+            )
+    return schema.names()[1:]
+
+
+def _split(statistic: pl.Expr, probe: pl.LazyFrame) -> list[pl.Expr]:
+    """Write `pl.col("a", "b").mean()` as one statistic a column, which `Totals` can read."""
+    inputs = statistic.meta.pop() if statistic.meta.has_multiple_outputs() else []
+    if len(inputs) == 1 and inputs[0].meta.is_column_selection():
+        for reduce in REDUCTIONS:
+            if statistic.meta.eq(reduce(inputs[0])):
+                return [reduce(pl.col(name)) for name in probe.select(inputs).collect_schema()]
+    return [statistic]
+
+
+def _terms(expressions: list[pl.Expr], probe: pl.LazyFrame) -> list[str]:
+    """Output names; unaliased statistics that would share one go by their text instead."""
+    outputs = [(name, item) for item in expressions for name in _outputs(item, probe)]
+    if not outputs:
+        raise ArgumentError(f"There is no statistic to compute. Pass one, {_EXAMPLE}.")
+    uses = Counter(name for name, _ in outputs)
+    terms = [
+        str(item) if uses[name] > 1 and item.meta.eq(item.meta.undo_aliases()) else name
+        for name, item in outputs
+    ]
+    repeated = [term for term, count in Counter(terms).items() if count > 1]
+    if repeated:
+        raise ArgumentError(f"Several statistics are named {repeated}. Name each with `.alias`.")
+    return terms
+
+
+def result_schema(columns: Sequence[tuple[str, pl.DataType]]) -> dict[str, pl.DataType]:
+    """The schema of a result, whose names come from the verb, `by` and the statistics."""
+    repeated = [name for name, count in Counter(name for name, _ in columns).items() if count > 1]
+    if repeated:
+        raise ArgumentError(
+            f"The result would have two columns named {repeated}. Rename the `by` column or the "
+            "statistic with `.alias`."
+        )
+    return dict(columns)

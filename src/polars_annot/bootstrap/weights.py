@@ -1,0 +1,94 @@
+"""The `replicate_weights` verb."""
+
+from __future__ import annotations
+
+from typing import Literal
+
+import polars as pl
+
+from polars_annot.bootstrap.clusters import CLUSTER, SIZE, STRATUM, Clusters
+from polars_annot.bootstrap.picks import RUN, draw_picks
+from polars_annot.bootstrap.scheme import Scheme, Singletons, require_room
+from polars_annot.core.bridge import Frame, run
+from polars_annot.core.columns import Column, Columns, Table, real
+from polars_annot.core.errors import ArgumentError, DataError
+from polars_annot.core.guards import Within, check
+
+_MOST_COLUMNS = 100_000
+
+
+def replicate_weights(
+    frame: Frame,
+    replicates: int,
+    *,
+    strata: Columns | None = None,
+    cluster: Columns | None = None,
+    weight: Column | None = None,
+    seed: int | None = None,
+    method: Literal["rao-wu", "bootknife", "classic"] = "rao-wu",
+    singletons: Singletons = "raise",
+    prefix: str = "replicate_",
+) -> Frame:
+    """Add one column of weights a replicate, for tools that take replicate weights.
+
+    The rescaled bootstrap (Rao and Wu 1988) draws `n_h - 1` of a stratum's `n_h` clusters with
+    replacement. A row whose cluster is drawn `m` times gets `weight * m * n_h / (n_h - 1)`. The
+    variance of a statistic is then its variance over the columns, with no further factor.
+
+    Args:
+        frame: The sample. Its rows are kept, in order.
+        replicates: Columns to add: at most 100,000, and 4.29 billion values in all.
+        strata: As in `resample`.
+        cluster: As in `resample`.
+        weight: The sampling weight. Without it, 1.
+        seed: Without one, each call differs.
+        method: "bootknife" and "classic" give `weight * m`, for the replicates that `resample`
+            makes with that method and seed.
+        singletons: As in `resample`.
+        prefix: The columns are named by this and the replicate's number, from 0.
+
+    Examples:
+        >>> df = pl.DataFrame({"school": ["a", "a", "b", "b"]})
+        >>> weights = df.annot.replicate_weights(50, cluster="school", seed=1)
+        >>> sorted(weights["replicate_0"])
+        [0.0, 0.0, 2.0, 2.0]
+    """
+    table = Table(frame)
+    methods = ["rao-wu", "bootknife", "classic"]
+    scheme = Scheme.of(
+        table, replicates, strata, cluster, seed, method, singletons, methods=methods
+    )
+    require_room(scheme.replicates, "columns", error=ArgumentError, most=_MOST_COLUMNS)
+    base = table.optional("weight", weight, numeric=True)
+    if not isinstance(prefix, str):
+        raise ArgumentError(f"`prefix` must be text, got {prefix!r}.")
+    names = [f"{prefix}{index}" for index in range(scheme.replicates)]
+    table.reserve("replicate_weights", names)
+    step = lambda plan: _add_weights(plan, scheme, base, names)  # noqa: E731
+    reads = [*scheme.reads, *filter(None, [base])]
+    adds = dict.fromkeys(names, pl.Float64())
+    return run(table.frame, "replicate_weights", step, reads=reads, adds=adds, hold=False)
+
+
+def _add_weights(
+    plan: pl.LazyFrame, scheme: Scheme, weight: str | None, names: list[str]
+) -> pl.DataFrame:
+    rows = scheme.identify(plan).collect()
+    require_room(len(names) * rows.height, "weights (replicates x rows)", error=DataError)
+    clusters = Clusters.of(rows, scheme)
+    owner = clusters.owners().gather(clusters.order.arg_sort())
+    n = clusters.strata[SIZE].gather(clusters.spans[STRATUM]).gather(owner).cast(pl.Float64)
+    scale = n / ((n - 1).clip(lower_bound=1) if scheme.method == "rao-wu" else n)
+    if weight is not None:
+        check(rows.lazy(), [Within("weight", weight)])
+        scale *= rows.select(real(weight)).to_series()
+    columns = []
+    for runs, picks in draw_picks(clusters, scheme):
+        cell = (pl.col(RUN) - runs.start) * clusters.count + pl.col(CLUSTER)
+        drawn = picks.group_by(cell.alias(CLUSTER)).agg(pl.len().cast(pl.Float64))
+        times = pl.zeros(len(runs) * clusters.count, eager=True)
+        times.scatter(drawn[CLUSTER], drawn["len"])
+        for index, replicate in enumerate(runs):
+            of_clusters = times.slice(index * clusters.count, clusters.count)
+            columns.append((of_clusters.gather(owner) * scale).alias(names[replicate]))
+    return rows.hstack(columns)
