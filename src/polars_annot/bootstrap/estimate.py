@@ -59,7 +59,8 @@ def bootstrap(
         seed: Without one, each call differs.
         level: The interval's confidence.
         interval: "auto" spans the percentile interval and `estimate +- t * se`, with
-            Satterthwaite's degrees of freedom. The others are too short with few clusters.
+            Satterthwaite's degrees of freedom and a longer side where the clusters are skewed.
+            The others are too short with few clusters.
         method: As in `resample`.
         singletons: As in `resample`.
         progress: Show a progress bar.

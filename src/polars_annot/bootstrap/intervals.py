@@ -44,10 +44,21 @@ def summarise(
         else:
             limits = _quantiles(offsets, count, tails)
         if interval == "auto":
-            student = stdtrit(freedom, tails) * se
+            student = stdtrit(freedom, tails) * _stretch(tails, acceleration) * se
             limits = np.stack([np.minimum(limits, student)[0], np.maximum(limits, student)[1]])
         low, high = np.where(np.isnan(se), np.nan, estimate + limits)
     return se, low, high
+
+
+def _stretch(tails: Floats, acceleration: Floats) -> Floats:
+    """Lengthen the side to which the clusters are skewed, and never shorten the other.
+
+    Skew moves the quantiles of a studentised statistic by `a (2 z^2 + 1)`, the first term of their
+    Cornish-Fisher expansion.
+    """
+    z = ndtri(tails)
+    factor: Floats = 1 + np.maximum(acceleration * (2 * z**2 + 1) / z, 0.0)
+    return factor
 
 
 def _quantiles(ordered: Floats, count: Floats, shares: Floats) -> Floats:

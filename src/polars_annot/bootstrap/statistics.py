@@ -39,12 +39,7 @@ class Statistics:
     @classmethod
     def of(cls, table: Table[Any], given: Sequence[Statistic], by: Columns | None) -> Statistics:
         """Check `given` against `table`. Call it before other arguments add columns to that."""
-        items = [x for item in given for x in (item if isinstance(item, list | tuple) else [item])]
-        for item in items:
-            if not isinstance(item, pl.Expr):
-                raise ArgumentError(
-                    f"A statistic is a Polars aggregation, {_EXAMPLE}, not {item!r}."
-                )
+        items = _flatten(given)
         own = table.schema
         groups = table.names("by", by)
         named = {name for item in items for name in item.meta.root_names()}
@@ -59,6 +54,18 @@ class Statistics:
             named = {name for item in expressions for name in item.meta.root_names()}
             visible = {name: dtype for name, dtype in visible.items() if name in named}
         return cls(expressions, _terms(expressions, probe), groups, pl.Schema(visible), reads_copy)
+
+
+def _flatten(given: Sequence[Statistic]) -> list[pl.Expr]:
+    items: list[pl.Expr] = []
+    for item in given:
+        if isinstance(item, list | tuple):
+            items += _flatten(item)
+        elif isinstance(item, pl.Expr):
+            items.append(item)
+        else:
+            raise ArgumentError(f"A statistic is a Polars aggregation, {_EXAMPLE}, not {item!r}.")
+    return items
 
 
 def _outputs(statistic: pl.Expr, probe: pl.LazyFrame) -> list[str]:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import operator
 from collections.abc import Callable, Sequence
 from itertools import permutations
 
@@ -10,18 +9,23 @@ import polars as pl
 
 from polars_annot.core.columns import is_number
 
-# The operations that may join totals, by their number of inputs.
-_OPERATIONS: dict[int, list[Callable[..., pl.Expr]]] = {
-    1: [
-        operator.neg,
-        pl.Expr.abs,
-        pl.Expr.sqrt,
-        pl.Expr.exp,
-        lambda value: value.cast(pl.Float64),
-        lambda value: value.cast(pl.Int64),
-    ],
-    2: [operator.add, operator.sub, operator.mul, operator.truediv, operator.pow, pl.Expr.log],
-}
+# The operations that may join totals.
+_UNARY: list[Callable[..., pl.Expr]] = [
+    pl.Expr.neg,
+    pl.Expr.abs,
+    pl.Expr.sqrt,
+    pl.Expr.exp,
+    lambda value: value.cast(pl.Float64),
+    lambda value: value.cast(pl.Int64),
+]
+_BINARY: list[Callable[..., pl.Expr]] = [
+    pl.Expr.add,
+    pl.Expr.sub,
+    pl.Expr.mul,
+    pl.Expr.truediv,
+    pl.Expr.pow,
+    pl.Expr.log,
+]
 REDUCTIONS = (pl.Expr.sum, pl.Expr.mean, pl.Expr.count, pl.Expr.len, pl.Expr.null_count)
 
 
@@ -56,7 +60,7 @@ class Totals:
         inputs = node.meta.pop()
         if len(inputs) == 1 and any(node.meta.eq(reduce(inputs[0])) for reduce in REDUCTIONS):
             return self._reduction(node, inputs[0])
-        for operation in _OPERATIONS.get(len(inputs), ()):
+        for operation in {1: _UNARY, 2: _BINARY}.get(len(inputs), []):
             for operands in permutations(inputs):
                 if node.meta.eq(operation(*operands)):
                     rewritten = [self._rewrite(operand) for operand in operands]
