@@ -160,6 +160,7 @@ def test_statistics_of_one_column_get_distinct_terms(visits):
         ([y], {}, "End it with an aggregation"),
         ([pl.col("h").max()], {}, "Convert it to a number"),
         ([pl.col("z").mean()], {}, "does not fit"),
+        ([pl.nth(0).std()], {}, "by position"),
         ([y.min().alias("a"), y.max().alias("a")], {}, "Several statistics"),
         ([y.mean()], {"by": pl.col("g").alias("term")}, "two columns"),
         ([y.mean()], {"level": 95}, "level"),

@@ -24,6 +24,11 @@ from polars_annot.core.bridge import Frame, run
 from polars_annot.core.columns import Columns, Table, lookup
 
 _LIMITS = ("se", "ci_low", "ci_high")
+_COLUMNS = [
+    ("term", pl.String()),
+    *((name, pl.Float64()) for name in ("estimate", *_LIMITS)),
+    ("n_undefined", pl.UInt32()),
+]
 
 
 def bootstrap(
@@ -78,13 +83,12 @@ def bootstrap(
     level = number("level", level, high=1.0)
     one_of("interval", interval, ["auto", "percentile", "basic", "normal", "bca"])
     groups = [(name, table.schema[name]) for name in wanted.by]
-    numbers = [(name, pl.Float64()) for name in ("estimate", *_LIMITS)]
-    gives = result_schema([*groups, ("term", pl.String()), *numbers, ("n_undefined", pl.UInt32())])
+    gives = result_schema(groups, _COLUMNS)
 
     def step(plan: pl.LazyFrame) -> pl.DataFrame:
         return _summary(Sample(plan, scheme, wanted), interval, level, progress)
 
-    reads = [*scheme.reads, *wanted.by, *wanted.inputs]
+    reads = scheme.reads + wanted.reads
     return run(table.frame, "bootstrap", step, reads=reads, gives=gives, hold=False)
 
 

@@ -41,12 +41,12 @@ def bootstrap_replicates(
     scheme = Scheme.of(table, replicates, strata, cluster, seed, method, singletons)
     groups = [(name, table.schema[name]) for name in wanted.by]
     terms = [(term, pl.Float64()) for term in wanted.terms]
-    gives = result_schema([(REPLICATE, pl.UInt32()), *groups, *terms])
+    gives = result_schema([(REPLICATE, pl.UInt32())], groups, terms)
 
     def step(plan: pl.LazyFrame) -> pl.DataFrame:
         sample = Sample(plan, scheme, wanted)
         names = dict(zip(sample.values, wanted.terms, strict=True))
         return sample.with_groups(sample.replicates(progress)).rename({RUN: REPLICATE, **names})
 
-    reads = [*scheme.reads, *wanted.by, *wanted.inputs]
+    reads = scheme.reads + wanted.reads
     return run(table.frame, "bootstrap_replicates", step, reads=reads, gives=gives, hold=False)

@@ -132,7 +132,7 @@ class Sample:
         if self.totals is not None:
             return empty.select(pl.all().sum()).select(self.formulas(self.totals))
         if self.statistics.reads_copy:
-            empty = empty.with_columns(pl.Series(COPY, [], pl.UInt32))
+            empty = pl.DataFrame([pl.Series(COPY, [], pl.UInt32), *empty])
         row: list[float | None] = []
         for expression in self.statistics.expressions:
             plan = empty.lazy().select(expression.cast(pl.Float64))

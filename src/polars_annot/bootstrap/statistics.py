@@ -46,14 +46,20 @@ class Statistics:
         # As in `group_by`, a selector does not pick the group columns.
         visible = {name: own[name] for name in own if name in named or name not in groups}
         reads_copy = COPY in named and COPY not in own
-        probe = pl.LazyFrame(schema=visible | ({COPY: pl.UInt32()} if reads_copy else {}))
+        probe = pl.LazyFrame(schema={COPY: pl.UInt32(), **visible} if reads_copy else visible)
         for item in items:
             _outputs(item, probe)
+            _require_no_positions(item, probe)
         expressions = [single for item in items for single in _split(item, probe)]
         if not any(item.meta.has_multiple_outputs() for item in expressions):
             named = {name for item in expressions for name in item.meta.root_names()}
             visible = {name: dtype for name, dtype in visible.items() if name in named}
         return cls(expressions, _terms(expressions, probe), groups, pl.Schema(visible), reads_copy)
+
+    @property
+    def reads(self) -> list[str]:
+        """The input columns that the statistics and their groups need."""
+        return self.by + self.inputs.names()
 
 
 def _flatten(given: Sequence[Statistic]) -> list[pl.Expr]:
@@ -86,6 +92,20 @@ def _outputs(statistic: pl.Expr, probe: pl.LazyFrame) -> list[str]:
     return schema.names()[1:]
 
 
+def _require_no_positions(node: pl.Expr, probe: pl.LazyFrame) -> None:
+    """Refuse `pl.nth` and the like, since resampling moves the columns."""
+    if not node.meta.has_multiple_outputs():
+        return
+    if not node.meta.is_column_selection():
+        for child in node.meta.pop():
+            _require_no_positions(child, probe)
+        return
+    columns = list(probe.collect_schema().items())
+    moved = pl.LazyFrame(schema=columns[1:] + columns[:1])
+    if set(probe.select(node).collect_schema()) != set(moved.select(node).collect_schema()):
+        raise ArgumentError(f"A statistic picks a column by position, with {node}. Use its name.")
+
+
 def _split(statistic: pl.Expr, probe: pl.LazyFrame) -> list[pl.Expr]:
     """Write `pl.col("a", "b").mean()` as one statistic a column, which `Totals` can read."""
     inputs = statistic.meta.pop() if statistic.meta.has_multiple_outputs() else []
@@ -112,8 +132,9 @@ def _terms(expressions: list[pl.Expr], probe: pl.LazyFrame) -> list[str]:
     return terms
 
 
-def result_schema(columns: Sequence[tuple[str, pl.DataType]]) -> dict[str, pl.DataType]:
+def result_schema(*parts: Sequence[tuple[str, pl.DataType]]) -> dict[str, pl.DataType]:
     """The schema of a result, whose names come from the verb, `by` and the statistics."""
+    columns = [column for part in parts for column in part]
     repeated = [name for name, count in Counter(name for name, _ in columns).items() if count > 1]
     if repeated:
         raise ArgumentError(

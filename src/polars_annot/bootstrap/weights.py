@@ -65,7 +65,7 @@ def replicate_weights(
     names = [f"{prefix}{index}" for index in range(scheme.replicates)]
     table.reserve("replicate_weights", names)
     step = lambda plan: _add_weights(plan, scheme, base, names)  # noqa: E731
-    reads = [*scheme.reads, *filter(None, [base])]
+    reads = scheme.reads + ([] if base is None else [base])
     adds = dict.fromkeys(names, pl.Float64())
     return run(table.frame, "replicate_weights", step, reads=reads, adds=adds, hold=False)
 
