@@ -1,0 +1,83 @@
+"""Several annotators' votes as one label an item."""
+
+from __future__ import annotations
+
+import polars as pl
+
+from polars_annot.core.columns import is_number, real
+from polars_annot.core.errors import ArgumentError, DataError
+from polars_annot.core.random import KEY, with_key
+from polars_annot.core.vectors import MOST_TERMS, indicator
+from polars_annot.labels.answers import ANNOTATOR, Answers
+from polars_annot.labels.held import soft_name
+from polars_annot.labels.parts import cite
+from polars_annot.labels.values import folded
+
+_VOTES = "__votes"
+
+
+def combined(answers: Answers, label: str, rule: str, ties: str, held: list[str]) -> pl.DataFrame:
+    """The keys and the label's columns, one row an item. `held` are its soft columns so far."""
+    votes = answers.votes(label, anonymous=rule != "auto")
+    dtype = votes.schema[label]
+    if rule == "auto":
+        if ANNOTATOR not in votes.columns:
+            return votes.select(*answers.keys, label)
+        rule = "mean" if dtype.is_numeric() else "majority"
+    if rule == "soft":
+        return _shares(votes, answers.keys, label, held)
+    if rule == "majority":
+        return _majority(votes, answers, label, ties)
+    if not is_number(dtype):
+        raise ArgumentError(
+            f"Label {label!r} has classes, which have no mean. Use combine='majority' or 'soft'."
+        )
+    # Sorted, so that the last bits do not hang on the order of the files.
+    return votes.group_by(answers.keys).agg(real(label).sort().mean())
+
+
+def _majority(votes: pl.DataFrame, answers: Answers, label: str, ties: str) -> pl.DataFrame:
+    keys = answers.keys
+    counted = votes.with_columns(pl.len().over(*keys, label).alias(_VOTES))
+    leading = counted.filter(pl.col(_VOTES) == pl.col(_VOTES).max().over(keys))
+    leading = leading.unique([*keys, label], keep="first", maintain_order=True)
+    tied = pl.len().over(keys) > 1
+    if ties == "raise" and (even := leading.filter(tied)).height:
+        raise DataError(
+            f"The votes on {label!r} are tied: "
+            f"{cite(even.sort(keys), *answers.shown, label, most=6)}. Add a vote, or pass "
+            "ties='random' or 'blank'."
+        )
+    if ties == "blank":
+        leading = leading.filter(~tied)
+    lots = with_key(leading.lazy(), [*keys, label], 0, "tie")
+    return lots.group_by(keys).agg(pl.col(label).sort_by(KEY).first()).collect()
+
+
+def _shares(votes: pl.DataFrame, keys: list[str], label: str, held: list[str]) -> pl.DataFrame:
+    dtype = votes.schema[label]
+    if dtype == pl.Boolean:
+        levels = ["false", "true"]
+    elif isinstance(dtype, pl.Enum):
+        levels = dtype.categories.to_list()
+    else:
+        levels = votes[label].unique().sort().cast(pl.String).to_list()
+    if len(levels) > MOST_TERMS:
+        raise DataError(
+            f"Label {label!r} has {len(levels):,} distinct values, too many for a column each. "
+            "Use combine='mean' or 'majority'."
+        )
+    names = respelled(pl.Series([soft_name(label, level) for level in levels]), pl.Series(held))
+    shares = {name: pl.lit(0.0) for name in held}
+    shares |= {n: indicator(label, level).mean() for n, level in zip(names, levels, strict=True)}
+    return votes.group_by(keys).agg(**shares)
+
+
+def respelled(values: pl.Series, known: pl.Series) -> pl.Series:
+    """Text `values`, with the spelling that `known` has for the same class."""
+    spellings = known.cast(pl.String).drop_nulls().unique().sort().to_frame("known")
+    spellings = spellings.with_columns(plain=folded(pl.col("known"))).unique("plain", keep="last")
+    text = pl.col(values.name).cast(pl.String)
+    usual = folded(text).replace_strict(spellings["plain"], spellings["known"], default=text)
+    exact = text.is_in(known.cast(pl.String).implode())
+    return values.to_frame().select(pl.when(exact).then(text).otherwise(usual)).to_series()
