@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import polars as pl
@@ -58,6 +58,11 @@ class Answers:
     shown: list[str]
     record: Record | None = None
     witness: str | None = None
+
+    def among(self, items: pl.DataFrame) -> Answers:
+        """The answers whose keys are in `items`."""
+        rows = self.rows.join(items, on=self.keys, how="semi", maintain_order="left")
+        return replace(self, rows=rows)
 
     def votes(self, label: str, *, anonymous: bool = False) -> pl.DataFrame:
         """One row for each item and annotator; with `anonymous`, every row is a vote."""

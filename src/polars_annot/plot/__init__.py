@@ -1,0 +1,1 @@
+"""Charts of designs, estimates and posterior draws."""
