@@ -17,10 +17,11 @@ from polars_annot.core.seal import ROW_KEY
 from polars_annot.core.vectors import TEXT
 from polars_annot.labels.choices import CHOICES, Allowed, Choice, from_texts
 from polars_annot.labels.files import Wanted, file_parts, frame_part
-from polars_annot.labels.held import present, soft_columns
-from polars_annot.labels.keys import SHEET_KEY, draw_tag, key_parts
+from polars_annot.labels.held import held_dtype, present
+from polars_annot.labels.ids import with_frame_keys, with_row_keys
+from polars_annot.labels.keys import SHEET_KEY
 from polars_annot.labels.parts import LINE, SOURCE, Part, cite, places_of
-from polars_annot.labels.tools import ANNOTATOR_COLUMNS, rejected, require_own_id
+from polars_annot.labels.tools import ANNOTATOR_COLUMNS, rejected, require_true_columns
 from polars_annot.labels.values import DECIMAL_POINT, folded, parse, require_among, tidy
 
 Source = AnyFrame | str | os.PathLike[str]
@@ -112,7 +113,9 @@ def read_answers(sources: Sources, schema: pl.Schema, how: Reading, verb: str) -
 
     # Each source's keys are converted first, so that a text id never passes through a float.
     tables = [
-        _with_row_keys(table, record) if record else _with_keys(table, shown, schema, part.typed)
+        with_row_keys(table, record)
+        if record
+        else with_frame_keys(table, shown, schema, part.typed)
         for table, part in zip(tables, parts, strict=True)
     ]
     rows = tables[0] if len(tables) == 1 else pl.concat(tables, how="diagonal_relaxed")
@@ -181,7 +184,7 @@ def _table(
     part: Part, person: str | None, keys: list[str], witness: str | None, how: Reading
 ) -> pl.DataFrame:
     """The part's rows that hold a label, under the names that the frame uses."""
-    require_own_id(part, keys)
+    require_true_columns(part, keys, how.labels)
     table = pl.DataFrame([*(part.get(n) for n in [*keys, *how.labels]), part.lines.alias(LINE)])
     more = [pl.lit(part.name).alias(SOURCE), pl.lit(part.decimal_point).alias(DECIMAL_POINT)]
     more += [present(name, table.schema[name]) for name in how.labels]
@@ -233,59 +236,6 @@ def _allowed(parts: list[Part], schema: pl.Schema, how: Reading) -> Allowed:
     return allowed | how.choices
 
 
-def _with_row_keys(table: pl.DataFrame, record: Record) -> pl.DataFrame:
-    tag, row_key = key_parts(pl.col(SHEET_KEY))
-    table = table.with_columns(row_key.alias(ROW_KEY))
-    if (broken := table.filter(pl.col(ROW_KEY).is_null())).height:
-        raise DataError(
-            f"Some labels have no valid {SHEET_KEY!r}: {cite(broken, SHEET_KEY)}. Restore the "
-            "keys from the sheet as it was written, or remove those rows."
-        )
-    if (foreign := table.filter(tag != draw_tag(record))).height:
-        raise DataError(
-            f"These rows belong to another draw, with another seed or id: "
-            f"{cite(foreign, SHEET_KEY, most=3)}. Attach them to the sample that wrote the sheet."
-        )
-    return table
-
-
-def _with_keys(
-    table: pl.DataFrame, keys: list[str], schema: pl.Schema, typed: bool
-) -> pl.DataFrame:
-    for name in keys:
-        given, dtype = table[name], schema[name]
-        if typed and given.dtype == dtype and not given.has_nulls():
-            continue
-        key = _converted(given if typed else given.str.strip_chars().replace("", None), dtype)
-        if key.has_nulls():
-            raise DataError(
-                f"Key {name!r} is empty, or is no value of the frame's {dtype!s:.40} column: "
-                f"{cite(table.filter(key.is_null()), name)}. Correct those rows. Spreadsheets "
-                f"change long and zero-led ids, which {SHEET_KEY!r} avoids."
-            )
-        table = table.with_columns(key)
-    return table
-
-
-def _converted(key: pl.Series, dtype: pl.DataType) -> pl.Series:
-    """`key` as `dtype`, and null where that would change its value."""
-    if isinstance(key.dtype, TEXT) or isinstance(dtype, TEXT):
-        key = key.cast(pl.String)
-        if dtype.is_integer():
-            key = key.str.replace(r"^(-?\d{1,15})[.,]0+$", "$1")
-        elif dtype == pl.Date:
-            return key.str.strip_suffix(" 00:00:00").str.to_date("%Y-%m-%d", strict=False)
-        elif isinstance(dtype, pl.Datetime):
-            unit, zone = dtype.time_unit, dtype.time_zone
-            return key.str.to_datetime(time_unit=unit, time_zone=zone, strict=False)
-        return key.cast(dtype, strict=False)
-    converted = key.cast(dtype, strict=False)
-    exact = converted.cast(key.dtype, strict=False) == key
-    if key.dtype.is_float() and dtype.is_integer():
-        exact &= key.abs() < 2**53
-    return converted.set(~exact.fill_null(False), None)
-
-
 def _values(
     rows: pl.DataFrame,
     name: str,
@@ -294,20 +244,16 @@ def _values(
     how: Reading,
     typed_in: bool,
 ) -> pl.Series:
-    values, held = rows[name], schema.get(name)
-    held = None if held == pl.Null else held
+    values, held = rows[name], held_dtype(schema, name)
     if not (is_number(values.dtype) or isinstance(values.dtype, (*TEXT, pl.Null))):
         raise ArgumentError(
             f"Label {name!r} must be Boolean, numeric or text, but is {values.dtype}. Convert it, "
             "or use one column for each of its parts."
         )
-    soft = [column.partition("=")[2] for column in soft_columns(schema, name)]
-    if held is None and not set(soft) <= {"true", "false"} and not all(map(str.isdigit, soft)):
-        held = pl.String()
     if isinstance(values.dtype, TEXT):
         if not (typed_in or choices or (held is not None and is_number(held))):
             return values
-    elif not (choices and isinstance(choices[0], str)) and not isinstance(held, TEXT):
+    elif not (choices and isinstance(choices[0], str)):
         if choices:
             require_among(rows, values, choices)
         return values

@@ -15,10 +15,11 @@ from polars_annot.core.record import find_record
 from polars_annot.core.vectors import TEXT
 from polars_annot.labels.answers import Answers, Reading, Sources, read_answers
 from polars_annot.labels.choices import Choices, by_label, label_names
-from polars_annot.labels.combine import combined, respelled
+from polars_annot.labels.combine import combined
 from polars_annot.labels.held import is_labeled, present, require_free, soft_columns
 from polars_annot.labels.match import columns_read, matching_rows, with_keys
 from polars_annot.labels.parts import cite
+from polars_annot.labels.values import respelled
 
 _NEW = "__new_"
 
@@ -80,7 +81,7 @@ def attach(
     require_free(find_record(schema), names)
     keys = [] if on is None else table.names("on", label_names(on, "on"))
     how = Reading(names, keys, annotator, by_label(choices, names), decimal_comma, encoding)
-    answers = read_answers(labels, schema, how, "attach")
+    answers: Answers = read_answers(labels, schema, how, "attach")
 
     items = {n: combined(answers, n, combine, ties, soft_columns(schema, n)) for n in names}
     adds = {
@@ -89,7 +90,7 @@ def attach(
         for column, dtype in new.schema.items()
         if column not in answers.keys
     }
-    held = [column for column in adds if column in schema]
+    held: list[str] = [column for column in adds if column in schema]
 
     def step(plan: pl.LazyFrame) -> pl.LazyFrame:
         found = matching_rows(plan, answers, held, strict=strict)
@@ -125,7 +126,8 @@ def _common_dtype(name: str, held: pl.DataType | None, new: pl.DataType) -> pl.D
     if isinstance(held, TEXT) and isinstance(new, TEXT):
         return held
     if is_number(held) and is_number(new):
-        return pl.Int64() if held.is_integer() and new.is_integer() else pl.Float64()
+        whole = all(dtype.is_integer() or dtype == pl.Boolean for dtype in (held, new))
+        return pl.Int64() if whole else pl.Float64()
     raise ArgumentError(
         f"The frame's column {name!r} is {held} and the new labels are {new}. Cast one of them, "
         "or rename the frame's column."

@@ -11,7 +11,7 @@ from polars_annot.core.vectors import MOST_TERMS, indicator
 from polars_annot.labels.answers import ANNOTATOR, Answers
 from polars_annot.labels.held import soft_name
 from polars_annot.labels.parts import cite
-from polars_annot.labels.values import folded
+from polars_annot.labels.values import respelled
 
 _VOTES = "__votes"
 
@@ -20,9 +20,9 @@ def combined(answers: Answers, label: str, rule: str, ties: str, held: list[str]
     """The keys and the label's columns, one row an item. `held` are its soft columns so far."""
     votes = answers.votes(label, anonymous=rule != "auto")
     dtype = votes.schema[label]
+    if (rule == "auto" and ANNOTATOR not in votes.columns) or dtype == pl.Null:
+        return votes.select(*answers.keys, *([] if rule == "soft" else [label]))
     if rule == "auto":
-        if ANNOTATOR not in votes.columns:
-            return votes.select(*answers.keys, label)
         rule = "mean" if dtype.is_numeric() else "majority"
     if rule == "soft":
         return _shares(votes, answers.keys, label, held)
@@ -62,22 +62,16 @@ def _shares(votes: pl.DataFrame, keys: list[str], label: str, held: list[str]) -
         levels = dtype.categories.to_list()
     else:
         levels = votes[label].unique().sort().cast(pl.String).to_list()
+    # 2 and 2.0 are one class, whichever of them a batch has.
+    titles = [level.removesuffix(".0") for level in levels] if dtype.is_float() else levels
     if len(levels) > MOST_TERMS:
         raise DataError(
             f"Label {label!r} has {len(levels):,} distinct values, too many for a column each. "
             "Use combine='mean' or 'majority'."
         )
-    names = respelled(pl.Series([soft_name(label, level) for level in levels]), pl.Series(held))
+    names = respelled(
+        pl.Series([soft_name(label, level) for level in titles], dtype=pl.String), pl.Series(held)
+    )
     shares = {name: pl.lit(0.0) for name in held}
     shares |= {n: indicator(label, level).mean() for n, level in zip(names, levels, strict=True)}
     return votes.group_by(keys).agg(**shares)
-
-
-def respelled(values: pl.Series, known: pl.Series) -> pl.Series:
-    """Text `values`, with the spelling that `known` has for the same class."""
-    spellings = known.cast(pl.String).drop_nulls().unique().sort().to_frame("known")
-    spellings = spellings.with_columns(plain=folded(pl.col("known"))).unique("plain", keep="last")
-    text = pl.col(values.name).cast(pl.String)
-    usual = folded(text).replace_strict(spellings["plain"], spellings["known"], default=text)
-    exact = text.is_in(known.cast(pl.String).implode())
-    return values.to_frame().select(pl.when(exact).then(text).otherwise(usual)).to_series()

@@ -33,6 +33,19 @@ def held_columns(schema: pl.Schema, label: str) -> list[str]:
     return [label] if label in schema else soft_columns(schema, label)
 
 
+def held_dtype(schema: pl.Schema, label: str) -> pl.DataType | None:
+    """The kind of labels that the frame has so far. A soft label shows it in its classes."""
+    if label in schema:
+        return None if schema[label] == pl.Null else schema[label]
+    levels = pl.Series(soft_columns(schema, label), dtype=pl.String)
+    levels = levels.str.strip_prefix(soft_name(label, ""))
+    if levels.is_empty():
+        return None
+    if set(levels) == {"false", "true"}:
+        return pl.Boolean()
+    return pl.String() if levels.cast(pl.Float64, strict=False).has_nulls() else pl.Float64()
+
+
 def present(name: str, dtype: pl.DataType) -> pl.Expr:
     """The column, with null where it holds NaN or blank text."""
     column = pl.col(name)

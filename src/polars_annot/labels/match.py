@@ -64,7 +64,7 @@ def _require_same_text(pairs: pl.DataFrame, witness: str) -> None:
     are compared, and only in cells with a word, since those survive any spreadsheet.
     """
     theirs, ours = (
-        pl.col(name).str.replace_all("[^A-Za-z0-9]", "").str.to_lowercase()
+        pl.col(name).str.normalize("NFKC").str.replace_all("[^A-Za-z0-9]", "").str.to_lowercase()
         for name in (WITNESS, _OWN)
     )
     pairs = pairs.filter(theirs.str.contains("[a-z]{4}") & ours.str.contains("[a-z]{4}"))

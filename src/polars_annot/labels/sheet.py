@@ -10,7 +10,7 @@ from pathlib import Path
 
 import polars as pl
 
-from polars_annot.core.bridge import AnyFrame
+from polars_annot.core.bridge import AnyFrame, schema_of
 from polars_annot.core.columns import Columns, Table
 from polars_annot.core.errors import ArgumentError, DataError
 from polars_annot.core.random import KEY, with_key
@@ -59,9 +59,10 @@ def write_sheet(
         >>> sheet.columns, sheet.height
         (['annot_key', 'text', 'spam'], 10)
     """
-    table, target = Table(frame.lazy() if isinstance(frame, pl.DataFrame) else frame), Path(path)
+    schema_of(frame)
+    table = Table(frame.lazy())
     record = read_sample(table.schema, "write_sheet")
-    target, labels = target.expanduser(), label_names(label)
+    target, labels = Path(path).expanduser(), label_names(label)
     require_free(record, labels)
     pending = pl.col(SELECTED) & ~is_labeled(table.schema, labels)
     shown, allowed = table.names("columns", columns), by_label(choices, labels)

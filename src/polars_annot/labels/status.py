@@ -34,8 +34,9 @@ def label_status(frame: Frame, label: str | Sequence[str], *, by: Columns | None
     """
     table = Table(frame)
     record = read_sample(table.schema, "label_status")
-    labeled, selected = is_labeled(table.schema, label_names(label)), pl.col(SELECTED)
-    groups = record.strata if by is None else table.names("by", by)
+    selected = pl.col(SELECTED)
+    labeled: pl.Expr = is_labeled(table.schema, label_names(label))
+    groups: list[str] = record.strata if by is None else table.names("by", by)
     counts = {
         "n_rows": pl.len(),
         "n_selected": selected.sum(),

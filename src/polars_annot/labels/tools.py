@@ -7,7 +7,7 @@ from typing import Any
 import polars as pl
 
 from polars_annot.core.errors import DataError
-from polars_annot.labels.parts import Part
+from polars_annot.labels.parts import Part, places_of
 
 ANNOTATOR_COLUMNS = ("annotator", "WorkerId")
 # Label Studio flattens a single choice to its text, but leaves a rating or a number wrapped.
@@ -51,10 +51,18 @@ def rejected(part: Part) -> pl.Series | None:
     return flags | (reason.cast(pl.String).str.strip_chars().fill_null("") != "")
 
 
-def require_own_id(part: Part, keys: list[str]) -> None:
-    """Refuse to join on the `id` of a flat Label Studio export, which is the task's number."""
+def require_true_columns(part: Part, keys: list[str], labels: list[str]) -> None:
+    """Refuse a column that has the right name and, in these exports, another meaning."""
     if "id" in map(str.lower, keys) and part.has("annotation_id", "lead_time"):
         raise DataError(
             f"{part.name} is a Label Studio export, where 'id' is the tool's own task number and "
             "not your id. Join on `annot_key` or another column, or use the full JSON export."
         )
+    for label in labels:
+        found = part.header[places_of(part.header, label)[0]]
+        if found.lower().startswith("input.") and not label.lower().startswith("input"):
+            answers = [name for name in part.header if name.lower().startswith("answer.")]
+            raise DataError(
+                f"{part.name}: {found!r} is what the workers were given, not what they answered. "
+                f"Pass one of {answers} as the label."
+            )

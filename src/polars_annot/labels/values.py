@@ -22,12 +22,24 @@ _NUMBER_LIKE = r"^[^\p{L}]*\d[^\p{L}]*(e[+-]?\d+)?$"
 def tidy(text: pl.Expr) -> pl.Expr:
     """Text without stray spaces, and null where nothing is left."""
     clean = text.cast(pl.String).str.replace_all(r"[\s\u200b\ufeff]+", " ").str.strip_chars()
+    clean = clean.str.replace(r"^'([=+\-@])", "$1")  # as `write_sheet` guards it in a CSV file
     return pl.when(clean != "").then(unwrap(clean))
 
 
 def folded(text: pl.Expr) -> pl.Expr:
     """What all spellings of a class have in common."""
-    return tidy(text).str.normalize("NFC").str.to_lowercase()
+    plain = tidy(text).str.normalize("NFKC").str.to_lowercase()
+    return plain.str.replace(r"(\p{L})\.$", "$1")
+
+
+def respelled(values: pl.Series, known: pl.Series) -> pl.Series:
+    """Text `values`, with the spelling that `known` has for the same class."""
+    spellings = known.cast(pl.String).drop_nulls().unique().to_frame("known")
+    text = pl.col(values.name).cast(pl.String)
+    exact = text.is_in(spellings["known"].implode())
+    spellings = spellings.with_columns(plain=folded(pl.col("known"))).unique("plain", keep="none")
+    usual = folded(text).replace_strict(spellings["plain"], spellings["known"], default=text)
+    return values.to_frame().select(pl.when(exact).then(text).otherwise(usual)).to_series()
 
 
 def parse(
@@ -46,6 +58,8 @@ def parse(
         held: The dtype of the labels that the frame already holds, if any.
         decimal_comma: The user's word on "1,234".
     """
+    if not choices and rows[name].is_null().all():
+        return pl.Series(name, [None] * rows.height, pl.Null)
     text = folded(pl.col(name))
     _refuse(
         rows.filter(text.str.contains(r'^(\[\s*[\[{"\d]|\{\s*")')),
@@ -86,15 +100,15 @@ def _kind(cells: pl.Series, choices: list[Choice] | None, held: pl.DataType | No
             return "number"
         meanings = [_WORDS.get(str(choice).strip().lower()) for choice in choices]
         return "flag" if meanings in ([True, False], [False, True]) else "class"
-    if held is not None:
-        return "flag" if held == pl.Boolean else "number"
+    if held == pl.Boolean:
+        return "flag"
     cells = cells.filter(~cells.is_in(_ABSENT))
     words, flags = cells.is_in(list(_WORDS)).sum(), cells.is_in(list(_FLAGS)).sum()
     numbers = cells.str.contains(_NUMBER_LIKE).sum()
     # Half is enough: a slip among yes and no must be reported, not make them all classes.
     if words and 2 * flags >= len(cells) and flags > numbers:
         return "flag"
-    return "number" if numbers and 2 * numbers >= len(cells) else "class"
+    return "number" if held is not None or (numbers and 2 * numbers >= len(cells)) else "class"
 
 
 def _classes(rows: pl.DataFrame, name: str, choices: list[Choice] | None) -> pl.Series:
@@ -104,10 +118,9 @@ def _classes(rows: pl.DataFrame, name: str, choices: list[Choice] | None) -> pl.
         commonest = tidy(text).str.normalize("NFC").mode().max().over(folded(text))
         return rows.select(commonest).to_series()
     classes = pl.Series([str(choice) for choice in choices])
-    spellings = pl.select(folded(pl.lit(classes))).to_series()
-    known = folded(text).replace_strict(spellings, classes, default=None)
-    _refuse_outside(rows.filter(known.is_null() & text.is_not_null()), name, choices)
-    return rows.select(known.cast(pl.Enum(classes))).to_series()
+    values = respelled(rows[name], classes).cast(pl.Enum(classes), strict=False)
+    _refuse_outside(rows.filter(values.is_null() & text.is_not_null()), name, choices)
+    return values
 
 
 def _numbers(rows: pl.DataFrame, name: str, decimal_comma: bool | None) -> pl.Series:
