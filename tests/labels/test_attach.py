@@ -62,6 +62,7 @@ def test_one_label_goes_to_every_row_with_its_key(frame):
     [
         (pl.Series([1, 2], dtype=pl.Int32), pl.Series([2], dtype=pl.UInt64)),
         (pl.Series([1, 2]), pl.Series([2.0])),
+        (pl.Series([False, True]), pl.Series(["TRUE"])),
         (pl.Series(["a", "b"], dtype=pl.Categorical), pl.Series(["b"])),
         (pl.Series(["a", "b"]), pl.Series(["b"], dtype=pl.Enum(["b"]))),
         (pl.Series([datetime.date(2024, 1, day) for day in (1, 2)]), pl.Series(["2024-01-02"])),

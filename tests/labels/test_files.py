@@ -92,6 +92,21 @@ def test_classes_take_their_commonest_spelling_and_na_is_one(items, save):
     assert result["y"].to_list() == ["EU", "EU", "NA"]
 
 
+def test_yes_and_true_are_one_class_in_a_text_column(items, save):
+    held = items.with_columns(y=pl.lit(None, pl.String))
+    result = held.annot.attach(save("item,y\n1,yes\n2,No\n3,TRUE\n"), "y", on="item")
+    assert result["y"].to_list() == ["yes", "No", "yes"]
+
+
+def test_times_as_keys_must_be_iso(save):
+    days = pl.DataFrame({"at": ["2024-01-02 00:00", "2024-02-01 00:00"]})
+    days = days.select(pl.col("at").str.to_datetime())
+    result = days.annot.attach(save("at,y\n2024-02-01T00:00:00,1\n"), "y", on="at")
+    assert result["y"].to_list() == [None, 1]
+    with pytest.raises(an.DataError, match="01/02/2024"):
+        days.annot.attach(save("at,y\n01/02/2024 00:00,1\n"), "y", on="at")
+
+
 def test_numbers_outside_choices(items, save):
     for labels in (save("item,y\n1,6\n"), pl.DataFrame({"item": [1], "y": [6]})):
         with pytest.raises(an.DataError, match=r"one of \[1, 2, 3\]"):
@@ -110,11 +125,18 @@ def test_workbook_with_a_title_other_tabs_and_native_cells(items, tmp_path):
     book = openpyxl.Workbook()
     book.active.append(["Read the rubric first"])
     tab = book.create_sheet("work")
-    for row in ([], ["Batch 1"], ["Item", "OK", "score"], [1, True, 0.125], [], [3, "no ", 2]):
+    for row in (
+        [],
+        ["Batch 1"],
+        ["Item", "OK", "score"],
+        [1, True, 1.2345678e-8],
+        [],
+        [3, "no ", 2],
+    ):
         tab.append(row)
     book.save(tmp_path / "b.xlsx")
     result = items.annot.attach(tmp_path / "b.xlsx", ["ok", "score"], on="item")
-    assert result.rows() == [(1, True, 0.125), (2, None, None), (3, False, 2.0)]
+    assert result.rows() == [(1, True, 1.2345678e-8), (2, None, None), (3, False, 2.0)]
     with pytest.raises(an.DataError, match="tab 'work', row 6"):
         items.head(2).annot.attach(tmp_path / "b.xlsx", "ok", on="item")
 

@@ -127,10 +127,7 @@ def _workbook(path: Path, wanted: Wanted) -> list[Part]:
 
     try:
         book = fastexcel.read_excel(path)
-        tabs = {
-            tab: book.load_sheet(tab, header_row=None, skip_rows=0, dtypes="string").to_polars()
-            for tab in book.sheet_names
-        }
+        tabs = {tab: _cells(book, tab) for tab in book.sheet_names}
     except fastexcel.FastExcelError as error:
         cause = str(error).splitlines()[0]
         raise DataError(
@@ -148,6 +145,21 @@ def _workbook(path: Path, wanted: Wanted) -> list[Part]:
     if not parts:
         raise wanted.refusal(str(path), seen)
     return parts
+
+
+def _cells(book: Any, tab: str) -> pl.DataFrame:
+    """A tab as text. The reader's own text rounds to nine decimals, so numbers are read again."""
+    texts, numbers = (
+        book.load_sheet(tab, header_row=None, skip_rows=0, dtypes=dtype).to_polars()
+        for dtype in ("string", "float")
+    )
+    cells: pl.DataFrame = texts.with_columns(
+        pl.when(pl.col(exact.name).cast(pl.Float64, strict=False) != exact)
+        .then(exact.cast(pl.String))
+        .otherwise(exact.name)
+        for exact in numbers
+    )
+    return cells
 
 
 def _json(name: str, text: str, wanted: Wanted) -> Part:

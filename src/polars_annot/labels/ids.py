@@ -60,7 +60,13 @@ def _converted(key: pl.Series, dtype: pl.DataType) -> pl.Series:
             return key.str.strip_suffix(" 00:00:00").str.to_date("%Y-%m-%d", strict=False)
         elif isinstance(dtype, pl.Datetime):
             unit, zone = dtype.time_unit, dtype.time_zone
-            return key.str.to_datetime(time_unit=unit, time_zone=zone, strict=False)
+            # ISO 8601 only: in 01/02/2024 the month could be either.
+            form = "%Y-%m-%d %H:%M:%S%.f" + ("%#z" if zone else "")
+            iso = key.str.replace("T", " ")
+            return iso.str.to_datetime(form, time_unit=unit, time_zone=zone, strict=False)
+        elif dtype == pl.Boolean:
+            flags = {"true": True, "false": False}
+            return key.str.to_lowercase().replace_strict(flags, default=None, return_dtype=dtype)
         return key.cast(dtype, strict=False)
     converted = key.cast(dtype, strict=False)
     exact = converted.cast(key.dtype, strict=False) == key

@@ -115,7 +115,10 @@ def _classes(rows: pl.DataFrame, name: str, choices: list[Choice] | None) -> pl.
     text = pl.col(name)
     if not choices:
         # The commonest spelling stands for the others.
-        commonest = tidy(text).str.normalize("NFC").mode().max().over(folded(text))
+        same = folded(text)
+        if rows.select(same.is_in(list(_WORDS)).all()).item():
+            same = same.replace_strict(_WORDS, default=None)
+        commonest = tidy(text).str.normalize("NFC").mode().max().over(same)
         return rows.select(commonest).to_series()
     classes = pl.Series([str(choice) for choice in choices])
     values = respelled(rows[name], classes).cast(pl.Enum(classes), strict=False)
