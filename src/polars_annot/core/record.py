@@ -34,7 +34,7 @@ class Record:
         draw: "fixed", "poisson", "cube" or "survey"; None before the draw.
         id: The id columns. Empty when the row number is the id.
         balance: The columns on which a cube draw was balanced.
-        spread: Whether the draw walked in an order, which `annot_order` then holds.
+        spread: The columns in whose order the draw walked. `annot_order` then holds that order.
         waves: The seeds of the top-ups.
         calibration: The columns to whose totals `annot_weight` was calibrated.
         trim: The cap on `annot_weight`.
@@ -49,7 +49,7 @@ class Record:
     id: list[str] = field(default_factory=list)
     seed: int = 0
     balance: list[str] = field(default_factory=list)
-    spread: bool = False
+    spread: list[str] = field(default_factory=list)
     waves: list[int] = field(default_factory=list)
     calibration: list[str] | None = None
     trim: float | None = None

@@ -10,12 +10,15 @@ from __future__ import annotations
 import polars as pl
 
 from polars_annot.core.errors import SampleError
-from polars_annot.core.random import fold, u64, with_key
+from polars_annot.core.random import u64, with_key
 from polars_annot.core.record import PI, SCORED, SEAL, SELECTED, Record
 
 ROW = "__row"
 ROW_KEY = "__row_key"
 _HALF = 2**32
+# The last bits of `pi` come from float sums and differ between runs, so only about six digits are
+# sealed. The offset keeps round numbers away from the points at which those digits change.
+_ROUNDING = 0x9E3779B9
 _FLAG_FACTORS = {SELECTED: 0xD6E8FEB86659FD93, SCORED: 0xCA5A826395121157}
 
 
@@ -39,8 +42,9 @@ def with_row_key(plan: pl.LazyFrame, record: Record, *, fresh: bool = False) -> 
 
 def rows_part() -> pl.Expr:
     """Aggregate: what ids and `pi` add to the checksum. Sums of keys wrap around."""
-    pi = pl.col(PI).cast(pl.Float64).reinterpret(dtype=pl.UInt64)
-    return (pl.col(ROW_KEY) * (fold(pi) | u64(1))).sum().alias("__rows_part")
+    bits = pl.col(PI).cast(pl.Float64).reinterpret(dtype=pl.UInt64)
+    leading = (bits + u64(_ROUNDING)) // u64(_HALF)
+    return (pl.col(ROW_KEY) * (leading | u64(1))).sum().alias("__rows_part")
 
 
 def flag_part(flag: str, keys: pl.Series) -> int:

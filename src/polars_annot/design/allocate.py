@@ -65,7 +65,7 @@ class Allocation:
         import numpy as np
 
         limits = reduce(plan, self.by, *self._limits(), *(guard.count() for guard in guards))
-        require_rows(limits["__rows"].sum())
+        require_rows(int(limits["__rows"].sum()))
         for guard in guards:
             guard.enforce(limits, plan)
         if isinstance(budget, pl.DataFrame):

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import polars as pl
 
 from polars_annot.core.arguments import number
-from polars_annot.core.bridge import AnyFrame, Frame
+from polars_annot.core.bridge import AnyFrame, Frame, schema_of
 from polars_annot.core.columns import Column, Table, real
 from polars_annot.core.errors import ArgumentError, DataError
 from polars_annot.core.guards import ROWS, Within, check, finite
@@ -87,7 +87,7 @@ def design_cost_optimal(
         else:
             rate, mean = _row_rates(plan, real(errors), variance, ratio)
         affordable = min(prices.labels_left(rows), rows)
-        if affordable < max(1, math.floor(rows * mean)):
+        if prices.proxy_cost and affordable < max(1, math.floor(rows * mean)):
             return plan.with_columns(rate.alias(PI))
         if errors is None:
             return plan.with_columns(pl.lit(affordable / rows).alias(PI))
@@ -126,6 +126,7 @@ class Prices:
 
 def _read_pilot(pilot: AnyFrame, label: Column, proxy: Column | None) -> tuple[float, float]:
     """The label's variance and the proxy's mean squared error."""
+    schema_of(pilot)
     table = Table(pilot.lazy())
     truth = table.name("label", label, numeric=True)
     guess = table.optional("proxy", proxy, numeric=True) or truth

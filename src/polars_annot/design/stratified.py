@@ -45,7 +45,8 @@ def design_stratified(
 
     Examples:
         >>> df = pl.DataFrame({"model": ["a"] * 6 + ["b"] * 4})
-        >>> df.annot.design_stratified(5, "model").annot.design_summary()["expected_labels"].to_list()
+        >>> design = df.annot.design_stratified(5, "model")
+        >>> design.annot.design_summary()["expected_labels"].to_list()
         [3.0, 2.0]
     """
     table = Table(frame)

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+from itertools import chain
+
 import polars as pl
 
-from polars_annot.core.bridge import Frame, run
-from polars_annot.core.columns import Table, is_number, real, reduce
+from polars_annot.core.bridge import Frame, run, schema_of
+from polars_annot.core.columns import is_number, real, reduce
 from polars_annot.core.guards import ROWS, check
-from polars_annot.core.record import PI, Record, read_design, require_columns
+from polars_annot.core.record import PI, SCORED, Record, read_design, require_columns
 from polars_annot.design.cost_optimal import Prices
 from polars_annot.design.robust import most_positives
 from polars_annot.design.scores import risk_terms
@@ -29,10 +31,11 @@ def design_summary(frame: Frame) -> Frame:
         >>> design.annot.design_summary().select("expected_labels", "max_weight", "risk").row(0)
         (1.0, 2.0, 2.0)
     """
-    schema = Table(frame).schema
+    schema = schema_of(frame)
     record = read_design(schema, "design_summary")
     inputs = {role: name for role, name in record.inputs.items() if role != "pi"}
-    require_columns(schema, "design_summary", list(inputs.values()))
+    drawn = [SCORED] if record.two_phase and record.draw else []
+    require_columns(schema, "design_summary", list(inputs.values()) + drawn)
     if "score" in schema and is_number(schema["score"]) and not set(inputs) - {"cost"}:
         inputs["score"] = "score"
 
@@ -41,11 +44,13 @@ def design_summary(frame: Frame) -> Frame:
         found = check(plan, [], pi.mean().alias("mean"), (pi.max() - pi.min()).alias("range"))
         rows, mean, spread = found.select(ROWS, "mean", "range").row(0)
         scored = rows
-        if record.two_phase:
+        if drawn:
+            scored = plan.select(pl.col(SCORED).sum()).collect().item()
+        elif record.two_phase:
             scored = Prices(**record.options["prices"]).rows_to_score(rows, mean, spread)
         return reduce(plan, record.strata, *_figures(record, inputs, rows, scored))
 
-    reads = [PI, *record.unit, *inputs.values()]
+    reads = chain([PI], record.unit, inputs.values(), drawn)
     figures = pl.LazyFrame(schema=schema).select(_figures(record, inputs, 1, 1)).collect_schema()
     gives = {**{name: schema[name] for name in record.strata}, **figures}
     return run(frame, "design_summary", step, reads=reads, gives=gives)

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 import polars as pl
 
 from polars_annot.core.columns import is_number, real
-from polars_annot.core.record import Record
+from polars_annot.core.random import KEY
+from polars_annot.core.record import ORDER, PI, Record
 from polars_annot.core.vectors import TEXT, expand
 from polars_annot.draw.cube import draw_cube
 from polars_annot.draw.fixed import draw_fixed
@@ -24,27 +24,32 @@ class Walk:
     spread: list[str]
 
 
-def prepare(
-    plan: pl.LazyFrame, record: Record, spread: Sequence[str], *more: pl.Expr
-) -> tuple[pl.LazyFrame, Walk]:
+def columns_read(record: Record) -> list[str]:
+    """The frame's columns that a draw looks at."""
+    cost = [record.inputs["cost"]] if "cost" in record.inputs else []
+    return [PI, *record.id, *record.unit, *record.balance, *record.spread, *cost]
+
+
+def prepare(plan: pl.LazyFrame, record: Record, *more: pl.Expr) -> tuple[pl.LazyFrame, Walk]:
     """One row a unit, from rows that have `KEY`. `more` are further aggregates for clusters.
 
     Labels that differ in cost are drawn so that the spend is within one row's cost of the
     budget: the cube keeps the cost as its last constraint but the size, and a draw with nothing
-    else to do walks in the order of cost.
+    else to do walks from the dearest row to the cheapest; the other way round it could miss by
+    two rows' cost.
     """
     schema = plan.collect_schema()
     balance = expand(plan, "balance", record.balance)
     order = [
         (pl.col(name).cast(pl.String) if isinstance(schema[name], TEXT) else pl.col(name))
-        for name in spread
+        for name in record.spread
     ]
     if "cost" in record.inputs and record.draw != "poisson":
         cost = real(record.inputs["cost"])
         if balance or order:
-            balance.insert(0, (cost * pl.col("pi")).alias("__balance_cost"))
+            balance.insert(0, (cost * pl.col(PI)).alias("__balance_cost"))
         else:
-            order = [cost]
+            order = [-cost]
     order = [column.alias(f"__spread_{place}") for place, column in enumerate(order)]
     walk = Walk(*([column.meta.output_name() for column in part] for part in (balance, order)))
     plan = plan.with_columns(*balance, *order)
@@ -63,6 +68,12 @@ def select(units: Units, method: str | None, walk: Walk, seed: int) -> pl.Series
     if walk.balance or walk.spread:
         return draw_cube(units.plan, units.strata, walk.balance, walk.spread)
     return draw_fixed(units, seed)
+
+
+def ranks(keys: pl.Series) -> pl.Expr:
+    """`annot_order`: the place of the row's unit among `keys`, and null for other units."""
+    places = pl.int_range(len(keys), dtype=pl.UInt32, eager=True)
+    return pl.col(KEY).replace_strict(keys, places, default=None).alias(ORDER)
 
 
 def _middle(name: str, dtype: pl.DataType) -> pl.Expr:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from functools import partial
 from typing import Literal
 
 import polars as pl
@@ -29,7 +30,7 @@ from polars_annot.core.seal import ROW_KEY, flag_part, rows_part, seal_column, w
 from polars_annot.core.vectors import INFLUENCE, require_vectors
 from polars_annot.design.cost_optimal import Prices
 from polars_annot.design.scores import risk_terms
-from polars_annot.draw.select import Walk, prepare, select
+from polars_annot.draw.select import Walk, columns_read, prepare, ranks, select
 from polars_annot.draw.units import COUNT, LEAST, MOST, SIZE, Units, with_unit_key
 
 _NEEDS_INDEPENDENCE = ("for_risk", "unit_se")
@@ -91,17 +92,16 @@ def draw(
     _require_method_fits(design, method, balanced, order)
     require_vectors(table.schema, "balance", balanced)
     record = design.replace(
-        draw=method, id=ids, seed=make_seed(seed), balance=balanced, spread=bool(order)
+        draw=method, id=ids, seed=make_seed(seed), balance=balanced, spread=order
     )
 
     adds: dict[str, pl.DataType] = {SCORED: pl.Boolean()} if record.two_phase else {}
     adds |= {SELECTED: pl.Boolean(), SEAL: pl.UInt64()} | ({ORDER: pl.UInt32()} if order else {})
     table.reserve("draw", adds)
-    promised = _promise(record)[0].meta.root_names()
-    require_columns(table.schema, "draw", [*promised, *filter(None, [record.inputs.get("cost")])])
-    reads = [PI, *ids, *record.unit, *balanced, *order, *record.inputs.values()]
-    step = lambda plan: _draw(plan, record, order)  # noqa: E731
-    return run(table.frame, "draw", step, reads=reads, adds=adds | {RECORD: record.dtype})
+    reads = columns_read(record) + _promise(record)[0].meta.root_names()
+    require_columns(table.schema, "draw", reads)
+    adds[RECORD] = record.dtype
+    return run(table.frame, "draw", partial(_draw, record=record), reads=reads, adds=adds)
 
 
 def _require_method_fits(
@@ -117,7 +117,7 @@ def _require_method_fits(
         )
 
 
-def _draw(plan: pl.LazyFrame, record: Record, spread: list[str]) -> pl.LazyFrame:
+def _draw(plan: pl.LazyFrame, record: Record) -> pl.LazyFrame:
     rows = with_unit_key(with_row_key(plan, record, fresh=True), record)
     guard = Within("pi", PI, high=1.0, remedy="Do not edit `pi`; use `design_given` for your own.")
     kept, promised = _promise(record)
@@ -128,7 +128,7 @@ def _draw(plan: pl.LazyFrame, record: Record, spread: list[str]) -> pl.LazyFrame
     if record.id:
         require_distinct(rows, "id", record.id, ROW_KEY, n_rows)
 
-    candidates, walk = prepare(rows, record, spread)
+    candidates, walk = prepare(rows, record)
     if record.cluster:
         units = Units.of(candidates, record.strata)
         _require_promise(float(units.totals[SIZE].sum()), promised)
@@ -149,8 +149,7 @@ def _draw(plan: pl.LazyFrame, record: Record, spread: list[str]) -> pl.LazyFrame
     )
     total += flag_part(SELECTED, row_keys)
     if record.spread:
-        turns = pl.int_range(len(keys), dtype=pl.UInt32, eager=True)
-        rows = rows.with_columns(pl.col(KEY).replace_strict(keys, turns, default=None).alias(ORDER))
+        rows = rows.with_columns(ranks(keys))
     return rows.with_columns(seal_column(total, record), record.column())
 
 
