@@ -112,9 +112,10 @@ def _best_threshold(
     if spare(low) >= 0 or spare(high) <= 0 or excess(low) <= 0:
         return 0.0
     # Past this tau the caps could not take the whole budget.
-    high = brentq(spare, low, high, xtol=_TOLERANCE) - 3 * _TOLERANCE
+    last = brentq(spare, low, high, xtol=1e-14)
+    high = last - _TOLERANCE
     if excess(high) >= 0:
-        return math.exp(high)
+        return math.exp(last)
     reach = 1.0
     while excess(high - reach) < 0:
         high, reach = high - reach, 2 * reach

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 import polars as pl
 
+from polars_annot.core.arguments import number
 from polars_annot.core.bridge import Frame
 from polars_annot.core.columns import Column, Table, real
 from polars_annot.core.guards import Within
@@ -23,7 +24,7 @@ class Scores:
     @classmethod
     def of(cls, table: Table[Frame], score: Column, cost: Column | float | None) -> Scores:
         """Resolve the two arguments. A number is the cost of every row."""
-        costs = pl.lit(float(cost)) if isinstance(cost, int | float) else cost
+        costs = cost if isinstance(cost, Column | None) else pl.lit(number("cost", cost))
         return cls(
             table.name("score", score, numeric=True), table.optional("cost", costs, numeric=True)
         )

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from functools import partial
 from typing import Literal
 
@@ -10,7 +9,7 @@ import polars as pl
 
 from polars_annot.core.arguments import one_of
 from polars_annot.core.bridge import Frame, run
-from polars_annot.core.columns import Columns, Table, real
+from polars_annot.core.columns import Columns, Table
 from polars_annot.core.errors import ArgumentError, SampleError
 from polars_annot.core.guards import Within, require_rows
 from polars_annot.core.ids import require_distinct
@@ -29,7 +28,7 @@ from polars_annot.core.record import (
 from polars_annot.core.seal import ROW_KEY, flag_part, rows_part, seal_column, with_row_key
 from polars_annot.core.vectors import INFLUENCE, require_vectors
 from polars_annot.design.cost_optimal import Prices
-from polars_annot.design.scores import risk_terms
+from polars_annot.draw.promise import promise_columns, promise_parts, require_promise
 from polars_annot.draw.select import Walk, columns_read, prepare, ranks, select
 from polars_annot.draw.units import COUNT, LEAST, MOST, SIZE, Units, with_unit_key
 
@@ -98,7 +97,7 @@ def draw(
     adds: dict[str, pl.DataType] = {SCORED: pl.Boolean()} if record.two_phase else {}
     adds |= {SELECTED: pl.Boolean(), SEAL: pl.UInt64()} | ({ORDER: pl.UInt32()} if order else {})
     table.reserve("draw", adds)
-    reads = columns_read(record) + _promise(record)[0].meta.root_names()
+    reads = columns_read(record) + promise_columns(record)
     require_columns(table.schema, "draw", reads)
     adds[RECORD] = record.dtype
     return run(table.frame, "draw", partial(_draw, record=record), reads=reads, adds=adds)
@@ -120,8 +119,7 @@ def _require_method_fits(
 def _draw(plan: pl.LazyFrame, record: Record) -> pl.LazyFrame:
     rows = with_unit_key(with_row_key(plan, record, fresh=True), record)
     guard = Within("pi", PI, high=1.0, remedy="Do not edit `pi`; use `design_given` for your own.")
-    kept, promised = _promise(record)
-    whole = Units.of(rows, record.strata, rows_part(), guard.count(), kept.alias("__kept"))
+    whole = Units.of(rows, record.strata, rows_part(), guard.count(), *promise_parts(record))
     n_rows = int(whole.totals[COUNT].sum())
     require_rows(n_rows)
     guard.enforce(whole.totals, plan)
@@ -130,11 +128,10 @@ def _draw(plan: pl.LazyFrame, record: Record) -> pl.LazyFrame:
 
     candidates, walk = prepare(rows, record)
     if record.cluster:
-        units = Units.of(candidates, record.strata)
-        _require_promise(float(units.totals[SIZE].sum()), promised)
+        units = Units.of(candidates, record.strata, *promise_parts(record))
     else:
         units = Units(candidates, record.strata, whole.totals)
-        _require_promise(float(whole.totals["__kept"].sum()), promised)
+    require_promise(units.totals, record)
 
     total = int(whole.totals["__rows_part"].sum())
     if record.two_phase:
@@ -151,24 +148,6 @@ def _draw(plan: pl.LazyFrame, record: Record) -> pl.LazyFrame:
     if record.spread:
         rows = rows.with_columns(ranks(keys))
     return rows.with_columns(seal_column(total, record), record.column())
-
-
-def _promise(record: Record) -> tuple[pl.Expr, float | None]:
-    """An aggregate that the design fixed, and its value: it changes when rows are lost."""
-    if record.design == "for_risk":
-        return risk_terms(real(record.inputs["score"])).sum(), record.options["risk"]
-    cost = record.inputs.get("cost")
-    spend = pl.col(PI) if cost is None else pl.col(PI) * real(cost)
-    return spend.sum(), record.options.get("budget")
-
-
-def _require_promise(found: float, promised: float | None) -> None:
-    if promised is not None and not math.isclose(found, promised, rel_tol=1e-9, abs_tol=1e-12):
-        raise SampleError(
-            f"The design was made for a budget or risk of {promised:,.10g}, and these rows add up "
-            f"to {found:,.10g}: rows were dropped or added, or `pi` was edited. Filter the frame "
-            "before the `design_*` verb, not after it."
-        )
 
 
 def _rows_to_score(units: Units, record: Record) -> pl.Series:
