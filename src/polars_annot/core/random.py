@@ -21,6 +21,7 @@ KEY = "__key"
 # Odd multipliers: 2^64 over the golden ratio, then those of SplitMix64 (Steele et al. 2014).
 _MULTIPLIERS = (0x9E3779B97F4A7C15, 0xBF58476D1CE4E5B9, 0x94D049BB133111EB)
 _NULL = 0x6A09E667F3BCC909
+_NANOSECONDS = {"ns": 1, "us": 10**3, "ms": 10**6}
 _TEXT = (pl.String, pl.Categorical, pl.Enum)
 
 
@@ -72,7 +73,7 @@ def uniform(key: pl.Expr) -> pl.Expr:
 
 
 def as_bits(name: str, dtype: pl.DataType) -> pl.Expr:
-    """64 bits for each value, the same for all integer dtypes and for all text dtypes."""
+    """64 bits for each value, the same for all integer dtypes, text dtypes and time units."""
     column = pl.col(name)
     if isinstance(dtype, _TEXT):
         bits = _xxh3(column.cast(pl.String))
@@ -90,6 +91,8 @@ def as_bits(name: str, dtype: pl.DataType) -> pl.Expr:
         bits = narrow.fill_null(_xxh3(column.cast(pl.String)))
     elif dtype.is_unsigned_integer() or dtype in (pl.Boolean, pl.Null):
         bits = column.cast(pl.UInt64)
+    elif isinstance(dtype, pl.Datetime | pl.Duration):
+        bits = column.to_physical().reinterpret(signed=False) * u64(_NANOSECONDS[dtype.time_unit])
     elif dtype.is_integer() or dtype.is_temporal():
         bits = column.to_physical().cast(pl.Int64).reinterpret(signed=False)
     elif dtype == pl.Object:

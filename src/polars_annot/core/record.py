@@ -138,13 +138,22 @@ def read_sample(schema: pl.Schema, verb: str) -> Record:
         raise SampleError(
             f"`{verb}` needs a drawn sample, and this design has not been drawn. Call `draw` first."
         )
-    require_columns(schema, verb, [SELECTED, SEAL, *record.id])
+    dtypes = {SELECTED: pl.Boolean, SEAL: pl.UInt64}
+    if record.two_phase:
+        dtypes[SCORED] = pl.Boolean
+    require_columns(schema, verb, [*dtypes, *record.id])
+    for name, dtype in dtypes.items():
+        if schema[name] != dtype:
+            raise SampleError(
+                f"`{verb}` needs the sample as it was drawn, but {name!r} is now {schema[name]} "
+                f"instead of {dtype}. Do not cast it, and save samples with `write_parquet`."
+            )
     return record
 
 
 def require_columns(schema: pl.Schema, verb: str, names: list[str]) -> None:
     """Refuse a frame that lost a column which its record names."""
-    lost = [name for name in names if name not in schema]
+    lost = [name for name in dict.fromkeys(names) if name not in schema]
     if lost:
         raise SampleError(
             f"`{verb}` needs the columns {lost}, which the design or the draw used, and the frame "

@@ -62,10 +62,7 @@ def seal_parts(record: Record) -> list[pl.Expr]:
     """The aggregates that `total_of` and `verify` read, over a plan that has `ROW_KEY`."""
     return [
         rows_part(),
-        *(
-            (pl.col(ROW_KEY) * pl.col(flag).cast(pl.UInt64)).sum().alias(f"__{flag}_part")
-            for flag in _flags(record)
-        ),
+        *(_flagged_keys(flag) for flag in _flags(record)),
     ]
 
 
@@ -100,6 +97,11 @@ def check_seal(plan: pl.LazyFrame, record: Record, verb: str) -> None:
 
 def _flags(record: Record) -> list[str]:
     return [SELECTED, SCORED] if record.two_phase else [SELECTED]
+
+
+def _flagged_keys(flag: str) -> pl.Expr:
+    times = pl.col(flag).cast(pl.UInt64).fill_null(2)  # a null is an edit too
+    return (pl.col(ROW_KEY) * times).sum().alias(f"__{flag}_part")
 
 
 def _checksum(total: int) -> int:

@@ -55,15 +55,14 @@ def design_cluster(
     record = Record("cluster", {"budget": n}, named(size=sizes), groups, ids)
 
     def rule(plan: pl.LazyFrame) -> pl.LazyFrame:
+        require_present(plan, "cluster", ids)
         if sizes is None:
             clusters = plan.select(record.unit).unique().collect().lazy()
-            require_present(clusters, "cluster", ids)
             counts = reduce(clusters, groups, pl.len().alias(UNITS), pl.len().alias(CLAIM))
             budgets = apportion(counts, groups, n, pl.lit(2 if groups else 1), "clusters")
             return equal_within(plan, budgets, groups)
-        clusters = _cluster_sizes(plan, record.unit, sizes)
-        require_present(clusters, "cluster", ids)
-        guard = Within("size", "cluster size", positive=True, remedy=NEVER_DRAWN)
+        guard = Within("size", f"{sizes}, by cluster", positive=True, remedy=NEVER_DRAWN)
+        clusters = _cluster_sizes(plan, record.unit, sizes, guard.column)
         rates = proportional_within(clusters, guard, groups, n, "clusters")
         rates = rates.select(*record.unit, pl.col(PI).alias("__rate"))
         return lookup(plan, rates.collect(), record.unit).with_columns(pl.col("__rate").alias(PI))
@@ -71,11 +70,9 @@ def design_cluster(
     return add_design(table, record, rule)
 
 
-def _cluster_sizes(plan: pl.LazyFrame, unit: list[str], name: str) -> pl.LazyFrame:
+def _cluster_sizes(plan: pl.LazyFrame, unit: list[str], name: str, alias: str) -> pl.LazyFrame:
     check(plan, [Within("size", name)])
     size = real(name)
     found = plan.group_by(unit).agg(__low=size.min(), __high=size.max(), __sum=size.sum()).collect()
     one_a_cluster = found["__low"].equals(found["__high"]) and found["__low"].n_unique() > 1
-    return found.select(
-        *unit, pl.col("__low" if one_a_cluster else "__sum").alias("cluster size")
-    ).lazy()
+    return found.select(*unit, pl.col("__low" if one_a_cluster else "__sum").alias(alias)).lazy()

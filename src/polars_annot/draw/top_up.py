@@ -105,7 +105,7 @@ def _columns_read(record: Record) -> list[str]:
     neyman = record.options.get("allocation") == "neyman"
     proxies = record.options["proxy"] if neyman else []
     waves = [WAVE] if record.waves else []
-    return list(dict.fromkeys([*sealed_columns(record), *columns_read(record), *proxies, *waves]))
+    return [*sealed_columns(record), *columns_read(record), *proxies, *waves]
 
 
 def _extended(record: Record, n: int, seed: int) -> Record:

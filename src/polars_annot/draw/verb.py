@@ -90,6 +90,7 @@ def draw(
         order = influence if spread is None else order
     _require_method_fits(design, method, balanced, order)
     require_vectors(table.schema, "balance", balanced)
+    require_vectors(table.schema, "spread", [n for n in order if table.schema[n].is_nested()])
     record = design.replace(
         draw=method, id=ids, seed=make_seed(seed), balance=balanced, spread=order
     )
