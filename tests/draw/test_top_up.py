@@ -104,6 +104,14 @@ def test_up_to_a_census_and_no_further(design):
         first.annot.top_up(room + 1)
 
 
+@pytest.mark.parametrize("off", [-1e-7, 1e-7])
+@pytest.mark.parametrize("n", [1, 4])
+def test_probabilities_that_only_nearly_add_up(off, n):
+    frame = pl.DataFrame({"g": [0, 0, 0, 1, 1, 1], "p": [0.2, 0.3, 0.5 + off] * 2})
+    first = frame.annot.design_given("p", strata="g").annot.draw(seed=1)
+    assert first.annot.top_up(n, seed=1)["selected"].sum() == 2 + n
+
+
 def test_one_more_label_where_pi_is_near_one():
     frame = pl.DataFrame({"id": range(20), "p": [0.9] * 10 + [0.1] * 10})
     first = copies(frame.annot.design_given("p"), 10_000).annot.draw(seed=1)

@@ -44,6 +44,7 @@ _FREE_FROM = 100
 _MORE = "__more"
 _RAISED = "__raised"
 _SHIFT = "__shift"
+_SUM = "__sum"
 _UNIT_KEY = "__unit_key"
 
 
@@ -126,7 +127,8 @@ def _top_up(plan: pl.LazyFrame, record: Record, n: int) -> pl.LazyFrame:
     rows = with_unit_key(with_row_key(plan, record), record)
     eligible = rows.filter(SCORED) if record.two_phase else rows
     candidates, walk = prepare(eligible, record, pl.col(SELECTED).any())
-    units = Units.of(candidates, record.strata, (pl.col(PI) > 0).sum().alias(UNITS))
+    pi = pl.col(PI)
+    units = Units.of(candidates, record.strata, (pi > 0).sum().alias(UNITS), pi.sum().alias(_SUM))
     shares = _shares(plan, units, record, n)
     factors, raised = _raised_pi(units, shares, record)
     candidates = lookup(candidates, factors, record.strata).with_columns(raised.alias(_RAISED))
@@ -147,7 +149,7 @@ def _top_up(plan: pl.LazyFrame, record: Record, n: int) -> pl.LazyFrame:
 
 
 def _shares(plan: pl.LazyFrame, units: Units, record: Record, n: int) -> pl.DataFrame:
-    """The strata's totals, with the `_MORE` units that each gets and its new sum of `pi`."""
+    """The strata's totals, with the `_MORE` units that each gets."""
     table = units.totals.with_columns(pl.col(SIZE).alias(CLAIM))
     if record.design == "stratified":
         table = table.with_columns(stratum_claims(plan, record)[CLAIM])
@@ -160,15 +162,14 @@ def _shares(plan: pl.LazyFrame, units: Units, record: Record, n: int) -> pl.Data
             f"which makes it a census of the {available:,} that have a chance. Lower `n`."
         )
     table = apportion(table, record.strata, int(taken) + n, held)
-    more = pl.col(BUDGET) - held
-    return table.with_columns(more.alias(_MORE), (pl.col(SIZE) + more).alias(BUDGET))
+    return table.with_columns((pl.col(BUDGET) - held).alias(_MORE))
 
 
 def _raised_pi(units: Units, shares: pl.DataFrame, record: Record) -> tuple[pl.DataFrame, pl.Expr]:
     """A table to look up by stratum, and the expression that then gives the new `pi`."""
     pi, factor, strata = pl.col(PI), pl.col(MULTIPLIER), record.strata
     if units.equal_within_strata:
-        rate = pl.col(BUDGET) / pl.col(COUNT)
+        rate = (pl.col(SIZE) + pl.col(_MORE)) / pl.col(COUNT)
         return shares.select(*strata, rate.alias(MULTIPLIER)), pl.max_horizontal(pi, factor)
     more, left = pl.col(_MORE), pl.col(UNITS) - pl.col(SIZE)
     mean = (more / left).fill_nan(0.0)
@@ -179,7 +180,9 @@ def _raised_pi(units: Units, shares: pl.DataFrame, record: Record) -> tuple[pl.D
     band = shares.select(*strata, **limits)
     low, high = (pi + (1 - pi) * (pi > 0) * pl.col(limit) for limit in limits)
     allocation = Allocation(pi, low=low, high=high, by=strata)
-    budgets = shares.select(*strata, BUDGET) if strata else shares[BUDGET].item()
+    # From the plain sum: `SIZE` is rounded where it is nearly whole, and could miss the band.
+    size = pl.col(_SUM) + mean * (pl.col(UNITS) - pl.col(_SUM))
+    budgets = shares.select(*strata, size.alias(BUDGET))
     factors = allocation.solve(lookup(units.plan, band, strata), budgets)
     return lookup(factors.lazy(), band, strata).collect(), allocation.value(factor)
 
