@@ -38,9 +38,10 @@ from polars_annot.draw.cube import walk_order
 from polars_annot.draw.select import Walk, columns_read, prepare, ranks, select
 from polars_annot.draw.units import COUNT, SIZE, Units, with_unit_key
 
-# A wave of exactly m units can deliver `pi` exactly only if their chances q are equal; otherwise
-# it errs by up to (q - mean q)^2 / 4m. So q stays within sqrt(m / _FREE_FROM) of its mean.
-_FREE_FROM = 100
+# A wave of exactly m out of r units delivers `pi` exactly only if their chances are equal. A chance
+# that is d from their mean errs by about d^2 / 4m + d / 4r, so d is limited while m or r is small.
+_LARGE_WAVE = 100
+_LARGE_REST = 250
 _MORE = "__more"
 _RAISED = "__raised"
 _SHIFT = "__shift"
@@ -58,9 +59,9 @@ def top_up(frame: Frame, n: int, *, seed: int | None = None) -> Frame:
     `(new pi - pi) / (1 - pi)`.
 
     After a Poisson draw `n` is the expected number. Otherwise it is exact, and unequal chances are
-    adjusted to add up to it. `pi` then holds to within about 0.002, because a stratum that gets
-    fewer than 100 new labels draws them with more nearly equal chances. Should more than `n`
-    unselected rows become certain, all of them are taken.
+    adjusted to add up to it. `pi` then holds to within about 0.002, because a stratum with fewer
+    than 100 new labels or 250 unselected rows draws with more nearly equal chances. Should more
+    than `n` unselected rows become certain, all of them are taken.
 
     Args:
         frame: A drawn sample, with all its rows, before `calibrate` or `trim`.
@@ -173,7 +174,8 @@ def _raised_pi(units: Units, shares: pl.DataFrame, record: Record) -> tuple[pl.D
         return shares.select(*strata, rate.alias(MULTIPLIER)), pl.max_horizontal(pi, factor)
     more, left = pl.col(_MORE), pl.col(UNITS) - pl.col(SIZE)
     mean = (more / left).fill_nan(0.0)
-    reach = (pl.min_horizontal(more, left - more) / _FREE_FROM).sqrt()
+    reach = (pl.min_horizontal(more, left - more) / _LARGE_WAVE).sqrt()
+    reach = pl.min_horizontal(reach, left / _LARGE_REST)
     if record.draw == "poisson":
         reach = pl.lit(1.0)
     limits = {"__low": (mean - reach).clip(0.0), "__high": (mean + reach).clip(upper_bound=1.0)}
