@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-import math
+from functools import partial
 from typing import Literal
 
 import polars as pl
 
 from polars_annot.core.arguments import one_of
 from polars_annot.core.bridge import Frame, run
-from polars_annot.core.columns import Columns, Table, real
+from polars_annot.core.columns import Columns, Table
 from polars_annot.core.errors import ArgumentError, SampleError
 from polars_annot.core.guards import Within, require_rows
 from polars_annot.core.ids import require_distinct
@@ -28,8 +28,8 @@ from polars_annot.core.record import (
 from polars_annot.core.seal import ROW_KEY, flag_part, rows_part, seal_column, with_row_key
 from polars_annot.core.vectors import INFLUENCE, require_vectors
 from polars_annot.design.cost_optimal import Prices
-from polars_annot.design.scores import risk_terms
-from polars_annot.draw.select import Walk, prepare, select
+from polars_annot.draw.promise import promise_columns, promise_parts, require_promise
+from polars_annot.draw.select import Walk, columns_read, prepare, ranks, select
 from polars_annot.draw.units import COUNT, LEAST, MOST, SIZE, Units, with_unit_key
 
 _NEEDS_INDEPENDENCE = ("for_risk", "unit_se")
@@ -90,18 +90,18 @@ def draw(
         order = influence if spread is None else order
     _require_method_fits(design, method, balanced, order)
     require_vectors(table.schema, "balance", balanced)
+    require_vectors(table.schema, "spread", [n for n in order if table.schema[n].is_nested()])
     record = design.replace(
-        draw=method, id=ids, seed=make_seed(seed), balance=balanced, spread=bool(order)
+        draw=method, id=ids, seed=make_seed(seed), balance=balanced, spread=order
     )
 
     adds: dict[str, pl.DataType] = {SCORED: pl.Boolean()} if record.two_phase else {}
     adds |= {SELECTED: pl.Boolean(), SEAL: pl.UInt64()} | ({ORDER: pl.UInt32()} if order else {})
     table.reserve("draw", adds)
-    promised = _promise(record)[0].meta.root_names()
-    require_columns(table.schema, "draw", [*promised, *filter(None, [record.inputs.get("cost")])])
-    reads = [PI, *ids, *record.unit, *balanced, *order, *record.inputs.values()]
-    step = lambda plan: _draw(plan, record, order)  # noqa: E731
-    return run(table.frame, "draw", step, reads=reads, adds=adds | {RECORD: record.dtype})
+    reads = columns_read(record) + promise_columns(record)
+    require_columns(table.schema, "draw", reads)
+    adds[RECORD] = record.dtype
+    return run(table.frame, "draw", partial(_draw, record=record), reads=reads, adds=adds)
 
 
 def _require_method_fits(
@@ -117,24 +117,22 @@ def _require_method_fits(
         )
 
 
-def _draw(plan: pl.LazyFrame, record: Record, spread: list[str]) -> pl.LazyFrame:
+def _draw(plan: pl.LazyFrame, record: Record) -> pl.LazyFrame:
     rows = with_unit_key(with_row_key(plan, record, fresh=True), record)
     guard = Within("pi", PI, high=1.0, remedy="Do not edit `pi`; use `design_given` for your own.")
-    kept, promised = _promise(record)
-    whole = Units.of(rows, record.strata, rows_part(), guard.count(), kept.alias("__kept"))
+    whole = Units.of(rows, record.strata, rows_part(), guard.count(), *promise_parts(record))
     n_rows = int(whole.totals[COUNT].sum())
     require_rows(n_rows)
     guard.enforce(whole.totals, plan)
     if record.id:
         require_distinct(rows, "id", record.id, ROW_KEY, n_rows)
 
-    candidates, walk = prepare(rows, record, spread)
+    candidates, walk = prepare(rows, record)
     if record.cluster:
-        units = Units.of(candidates, record.strata)
-        _require_promise(float(units.totals[SIZE].sum()), promised)
+        units = Units.of(candidates, record.strata, *promise_parts(record))
     else:
         units = Units(candidates, record.strata, whole.totals)
-        _require_promise(float(whole.totals["__kept"].sum()), promised)
+    require_promise(units.totals, record)
 
     total = int(whole.totals["__rows_part"].sum())
     if record.two_phase:
@@ -149,27 +147,8 @@ def _draw(plan: pl.LazyFrame, record: Record, spread: list[str]) -> pl.LazyFrame
     )
     total += flag_part(SELECTED, row_keys)
     if record.spread:
-        turns = pl.int_range(len(keys), dtype=pl.UInt32, eager=True)
-        rows = rows.with_columns(pl.col(KEY).replace_strict(keys, turns, default=None).alias(ORDER))
+        rows = rows.with_columns(ranks(keys))
     return rows.with_columns(seal_column(total, record), record.column())
-
-
-def _promise(record: Record) -> tuple[pl.Expr, float | None]:
-    """An aggregate that the design fixed, and its value: it changes when rows are lost."""
-    if record.design == "for_risk":
-        return risk_terms(real(record.inputs["score"])).sum(), record.options["risk"]
-    cost = record.inputs.get("cost")
-    spend = pl.col(PI) if cost is None else pl.col(PI) * real(cost)
-    return spend.sum(), record.options.get("budget")
-
-
-def _require_promise(found: float, promised: float | None) -> None:
-    if promised is not None and not math.isclose(found, promised, rel_tol=1e-9, abs_tol=1e-12):
-        raise SampleError(
-            f"The design was made for a budget or risk of {promised:,.10g}, and these rows add up "
-            f"to {found:,.10g}: rows were dropped or added, or `pi` was edited. Filter the frame "
-            "before the `design_*` verb, not after it."
-        )
 
 
 def _rows_to_score(units: Units, record: Record) -> pl.Series:
