@@ -1,5 +1,9 @@
 """Plan which rows to label, draw them, and estimate with intervals that hold, inside Polars."""
 
+from polars_annot.bootstrap.estimate import bootstrap
+from polars_annot.bootstrap.replicates import bootstrap_replicates
+from polars_annot.bootstrap.resample import resample
+from polars_annot.bootstrap.weights import replicate_weights
 from polars_annot.core.errors import AnnotError, ArgumentError, DataError, SampleError
 from polars_annot.design.active import design_active
 from polars_annot.design.cluster import design_cluster
@@ -14,6 +18,7 @@ from polars_annot.design.stratified import design_stratified
 from polars_annot.design.summary import design_summary
 from polars_annot.design.uniform import design_uniform
 from polars_annot.draw.declare import declare
+from polars_annot.draw.top_up import top_up
 from polars_annot.draw.verb import draw
 from polars_annot.draw.weights import calibrate, trim
 from polars_annot.estimate.classifier import estimate_classifier
@@ -26,6 +31,10 @@ from polars_annot.estimate.ratio import estimate_ratio
 from polars_annot.estimate.regression import estimate_regression
 from polars_annot.estimate.share_effect import estimate_share_effect
 from polars_annot.estimate.shares import estimate_shares
+from polars_annot.labels.agreement import agreement
+from polars_annot.labels.attach import attach
+from polars_annot.labels.sheet import write_sheet
+from polars_annot.labels.status import label_status
 from polars_annot.namespace import Annot
 from polars_annot.panel.counts import counts
 from polars_annot.panel.panel import Panel, panel
@@ -38,6 +47,10 @@ __all__ = [
     "DataError",
     "Panel",
     "SampleError",
+    "agreement",
+    "attach",
+    "bootstrap",
+    "bootstrap_replicates",
     "calibrate",
     "counts",
     "declare",
@@ -65,8 +78,13 @@ __all__ = [
     "estimate_share_effect",
     "estimate_shares",
     "estimate_total",
+    "label_status",
     "panel",
     "plan",
+    "replicate_weights",
+    "resample",
     "shortlist",
+    "top_up",
     "trim",
+    "write_sheet",
 ]

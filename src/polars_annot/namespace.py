@@ -8,6 +8,10 @@ from typing import Any
 
 import polars as pl
 
+from polars_annot.bootstrap.estimate import bootstrap
+from polars_annot.bootstrap.replicates import bootstrap_replicates
+from polars_annot.bootstrap.resample import resample
+from polars_annot.bootstrap.weights import replicate_weights
 from polars_annot.design.active import design_active
 from polars_annot.design.cluster import design_cluster
 from polars_annot.design.core_tail import design_core_tail
@@ -21,6 +25,7 @@ from polars_annot.design.stratified import design_stratified
 from polars_annot.design.summary import design_summary
 from polars_annot.design.uniform import design_uniform
 from polars_annot.draw.declare import declare
+from polars_annot.draw.top_up import top_up
 from polars_annot.draw.verb import draw
 from polars_annot.draw.weights import calibrate, trim
 from polars_annot.estimate.classifier import estimate_classifier
@@ -33,9 +38,14 @@ from polars_annot.estimate.ratio import estimate_ratio
 from polars_annot.estimate.regression import estimate_regression
 from polars_annot.estimate.share_effect import estimate_share_effect
 from polars_annot.estimate.shares import estimate_shares
+from polars_annot.labels.agreement import agreement
+from polars_annot.labels.attach import attach
+from polars_annot.labels.sheet import write_sheet
+from polars_annot.labels.status import label_status
 from polars_annot.panel.counts import counts
 from polars_annot.panel.panel import panel
 from polars_annot.panel.shortlist import shortlist
+from polars_annot.plot.charts import Plot
 
 
 class Verb:
@@ -73,8 +83,13 @@ class Annot:
     design_summary = Verb(design_summary)
     draw = Verb(draw)
     declare = Verb(declare)
+    top_up = Verb(top_up)
     calibrate = Verb(calibrate)
     trim = Verb(trim)
+    write_sheet = Verb(write_sheet)
+    attach = Verb(attach)
+    label_status = Verb(label_status)
+    agreement = Verb(agreement)
     plan = Verb(plan)
     estimate_mean = Verb(estimate_mean)
     estimate_total = Verb(estimate_total)
@@ -87,3 +102,12 @@ class Annot:
     estimate_covariance = Verb(estimate_covariance)
     estimate_shares = Verb(estimate_shares)
     estimate_share_effect = Verb(estimate_share_effect)
+    resample = Verb(resample)
+    bootstrap = Verb(bootstrap)
+    bootstrap_replicates = Verb(bootstrap_replicates)
+    replicate_weights = Verb(replicate_weights)
+
+    @property
+    def plot(self) -> Plot:
+        """Charts of a design, an estimate or a posterior's draws."""
+        return Plot(self._frame)
