@@ -1,0 +1,1 @@
+"""Simulations that hide known labels and check what the estimators then say."""
