@@ -13,13 +13,12 @@ from polars_annot.core.arrays import Floats
 from polars_annot.kernels.gibbs_model import (
     Model,
     draw_population,
-    draw_response,
     log_model,
-    move_response,
     move_selection,
     normalise,
     unit_mass,
 )
+from polars_annot.kernels.gibbs_response import draw_response, replace_rows, trade_cells
 from polars_annot.kernels.gibbs_tiles import Tiles, draw_counts, log_likelihood
 from polars_annot.kernels.gibbs_walk import StandIn, log_stand_in, walk
 
@@ -79,7 +78,8 @@ def advance(
             excess = np.nan
         unit = unit_mass(model.exposure, model.prior_rate, selection)
         if len(response):
-            move_response(rng, model, share, unit, response)
+            replace_rows(rng, model, share, unit, response)
+            trade_cells(rng, model, share, unit, response)
             excess = np.nan
 
         for _ in range(schedule.moves):

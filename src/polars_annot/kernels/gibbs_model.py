@@ -20,9 +20,7 @@ from numba import njit
 from numpy.random import Generator
 
 from polars_annot.core.arrays import Floats, Ints
-from polars_annot.kernels.gibbs_random import TINY, beta, log_gamma, multinomial, poisson
-
-_TRADES = 3  # rounds over the response's cells, a sweep
+from polars_annot.kernels.gibbs_random import TINY, beta, log_gamma, poisson
 
 
 class Model(NamedTuple):
@@ -66,7 +64,8 @@ def unit_mass(exposure: Floats, prior_rate: Floats, selection: Floats) -> Floats
 
 
 @njit(cache=True, nogil=True, error_model="numpy")
-def _log_nodes(parent: Ints, exponent: Floats, share: Floats, unit: Floats) -> float:
+def log_nodes(parent: Ints, exponent: Floats, share: Floats, unit: Floats) -> float:
+    """The log of the product over the tree's nodes."""
     n_bins = len(share)
     mass = np.zeros(len(exponent))
     for k in range(n_bins):
@@ -82,7 +81,7 @@ def _log_nodes(parent: Ints, exponent: Floats, share: Floats, unit: Floats) -> f
 @njit(cache=True, nogil=True, error_model="numpy")
 def log_model(model: Model, share: Floats, unit: Floats, response: Floats) -> float:
     """The log density in `share`, without the tiles' likelihood."""
-    result = _log_nodes(model.parent, model.exponent, share, unit)
+    result = log_nodes(model.parent, model.exponent, share, unit)
     for k in range(len(share)):
         power = model.concentration[k] + model.known[k] - 1.0
         if power != 0.0:
@@ -177,77 +176,8 @@ def move_selection(rng: Generator, model: Model, share: Floats, selection: Float
             selection[k] = beta(rng, model.injections[k, 0], model.injections[k, 1])
             ratio = model.concentration[k] * math.log(before / selection[k])
         unit = unit_mass(model.exposure, model.prior_rate, selection)
-        proposed = _log_nodes(model.parent, model.exponent, share, unit)
+        proposed = log_nodes(model.parent, model.exponent, share, unit)
         if ratio + proposed - current > -rng.standard_exponential():
             current = proposed
         else:
             selection[k] = before
-
-
-@njit(cache=True, nogil=True, error_model="numpy")
-def draw_response(
-    rng: Generator, model: Model, share: Floats, response: Floats, counts: Floats
-) -> None:
-    """Split each verdict's rows over the bins, add them to `counts`, and draw the response."""
-    n_bins = len(share)
-    cells, mass = np.empty((n_bins, n_bins)), np.empty(n_bins)
-    for verdict in range(n_bins):
-        for k in range(n_bins):
-            mass[k] = share[k] * response[k, verdict]
-        multinomial(rng, model.verdicts[verdict], mass, cells[verdict])
-    for k in range(n_bins):
-        top = -np.inf
-        for verdict in range(n_bins):
-            counts[k] += cells[verdict, k]
-            mass[verdict] = log_gamma(rng, model.tally[k, verdict] + cells[verdict, k])
-            top = max(top, mass[verdict])
-        for verdict in range(n_bins):
-            response[k, verdict] = math.exp(mass[verdict] - top)
-        normalise(response[k])
-
-
-@njit(cache=True, nogil=True, error_model="numpy")
-def move_response(
-    rng: Generator, model: Model, share: Floats, unit: Floats, response: Floats
-) -> None:
-    """Trade mass between two bins within one verdict, by a random walk on its log-odds.
-
-    Each verdict keeps its total, so the unlabelled rows have no say, however many they are.
-    While it runs, `response` holds the joint probabilities of bin and verdict.
-    """
-    n_bins = len(share)
-    power = np.empty(n_bins)
-    for k in range(n_bins):
-        power[k] = model.concentration[k] + model.known[k]
-        for verdict in range(n_bins):
-            power[k] -= model.tally[k, verdict]
-            response[k, verdict] = max(response[k, verdict] * share[k], TINY)
-    nodes = _log_nodes(model.parent, model.exponent, share, unit)
-    for turn in range(_TRADES * n_bins * n_bins):
-        k, verdict = turn % n_bins, turn // n_bins % n_bins
-        other = model.anchor[verdict]
-        if other == k:
-            other = (k + 1 + int(rng.random() * (n_bins - 1))) % n_bins
-        a, b = model.tally[k, verdict], model.tally[other, verdict]
-        spread = math.sqrt((1.0 + a) / (a * a) + (1.0 + b) / (b * b))
-        x, y = response[k, verdict], response[other, verdict]
-        odds = x / y * math.exp(2.4 * spread * rng.standard_normal())
-        new_x, new_y = (x + y) / (1.0 + 1.0 / odds), (x + y) / (1.0 + odds)
-        if not min(x, y, new_x, new_y) > TINY:
-            continue
-        held_k, held_other = share[k], share[other]
-        response[k, verdict], response[other, verdict] = new_x, new_y
-        share[k] = share[other] = 0.0
-        for cell in range(n_bins):
-            share[k] += response[k, cell]
-            share[other] += response[other, cell]
-        proposed = _log_nodes(model.parent, model.exponent, share, unit)
-        ratio = a * math.log(new_x / x) + power[k] * math.log(share[k] / held_k)
-        ratio += b * math.log(new_y / y) + power[other] * math.log(share[other] / held_other)
-        if ratio + proposed - nodes > -rng.standard_exponential():
-            nodes = proposed
-        else:
-            response[k, verdict], response[other, verdict] = x, y
-            share[k], share[other] = held_k, held_other
-    for k in range(n_bins):
-        normalise(response[k])

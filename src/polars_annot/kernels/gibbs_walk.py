@@ -18,17 +18,19 @@ import numpy as np
 from numba import njit
 from numpy.random import Generator
 
-from polars_annot.core.arrays import Floats, Ints
+from polars_annot.core.arrays import Floats
 from polars_annot.kernels.gibbs_random import TINY
+
+_JUMPS = 0.5  # the share of jumps among the steps, where the prior has spikes
+_SIGN = np.uint64(1 << 63)
 
 
 class StandIn(NamedTuple):
     """The stand-in and the steps to take on it.
 
     Attributes:
-        lines: For each direction v: v, curvature @ v, and 1 / v (0 where v is).
+        lines: For each direction v: v, curvature @ v, and 1 / v (infinite where v is 0).
         along: For each direction: the slope along it at x = 0, and the curvature along it.
-        pairs: Bins between which mass may jump, to enter and leave a spike.
     """
 
     centre: Floats
@@ -37,7 +39,6 @@ class StandIn(NamedTuple):
     spike: Floats
     lines: Floats
     along: Floats
-    pairs: Ints
 
 
 @njit(cache=True, nogil=True, error_model="numpy", fastmath={"reassoc", "contract"})
@@ -55,26 +56,27 @@ def log_stand_in(stand_in: StandIn, x: Floats) -> float:
     return result
 
 
-@njit(cache=True, nogil=True, error_model="numpy", fastmath={"reassoc", "contract", "nsz"})
+@njit(cache=True, nogil=True, error_model="numpy", fastmath={"reassoc", "contract"})
 def walk(rng: Generator, stand_in: StandIn, x: Floats, n_steps: int) -> None:
-    """Take `n_steps` from `x`, in place."""
-    lines, along, spike, pairs = stand_in.lines, stand_in.along, stand_in.spike, stand_in.pairs
+    """Take `n_steps` from `x`, in place, each along a random direction within the simplex."""
+    lines, along, spike = stand_in.lines, stand_in.along, stand_in.spike
     n_bins, spiked = len(x), False
     for k in range(n_bins):
         spiked |= spike[k] != 0.0
     for _ in range(n_steps):
-        line = int(rng.random() * (len(lines) + len(pairs)))
-        if line >= len(lines):
-            _jump(rng, stand_in, x, pairs[line - len(lines), 0], pairs[line - len(lines), 1])
-            continue
-        pull, back, forth = 0.0, np.inf, np.inf
+        line = int(rng.random() * len(lines))
+        # The nearest face each way is the least positive and the least negative room. Compared
+        # as unsigned integers, that is one minimum each, which unlike a float's is vectorised.
+        pull, behind, ahead = 0.0, ~np.uint64(0), ~np.uint64(0)
         for k in range(n_bins):
             pull += lines[line, 1, k] * x[k]
-        for k in range(n_bins):
-            room = x[k] * lines[line, 2, k]
-            back = min(back, room if room > 0.0 else np.inf)
-            forth = min(forth, -room if room < 0.0 else np.inf)
+            room = np.float64(x[k] * lines[line, 2, k]).view(np.uint64)
+            behind, ahead = min(behind, room), min(ahead, room ^ _SIGN)
+        back, forth = np.uint64(behind).view(np.float64), np.uint64(ahead).view(np.float64)
         slope, bend = along[line, 0] - pull, along[line, 1]
+        if spiked and rng.random() < _JUMPS:
+            _jump(rng, lines[line], spike, x, float(back), float(forth), slope, bend)
+            continue
         if bend > 0.0:
             # A slice of a Gaussian is an interval with ends in closed form.
             drop = 2.0 * rng.standard_exponential()
@@ -85,58 +87,64 @@ def walk(rng: Generator, stand_in: StandIn, x: Floats, n_steps: int) -> None:
         step = (back + forth) * rng.random() - back
         if spiked or bend <= 0.0:
             ratio = 0.0 if bend > 0.0 else step * (slope - 0.5 * bend * step)
-            for k in range(n_bins):
-                if spike[k] != 0.0 and lines[line, 0, k] != 0.0:
-                    ratio += spike[k] * math.log(1.0 + step * lines[line, 0, k] / x[k])
+            ratio += _spike_change(lines[line, 0], spike, x, step, -1, -1)
             if not -rng.standard_exponential() < ratio < np.inf:
                 continue
         for k in range(n_bins):
             x[k] = max(x[k] + step * lines[line, 0, k], TINY)
 
 
-@njit(cache=True, nogil=True, error_model="numpy", fastmath={"reassoc", "contract"})
-def _jump(rng: Generator, stand_in: StandIn, x: Floats, j: int, k: int) -> None:
-    """Split the two bins' mass anew: evenly at random, or from the spike of either."""
-    spike, curvature, total = stand_in.spike, stand_in.curvature, x[j] + x[k]
-    kind, part = rng.random(), rng.random()
-    if kind < 0.25:
-        j, k = k, j
-    if kind < 0.5:
-        part **= 1.0 / (1.0 + spike[j])
-    new_j, new_k = max(total * part, TINY), max(total * (1.0 - part), TINY)
-    step, slope = new_j - x[j], stand_in.slope[j] - stand_in.slope[k]
+@njit(cache=True, nogil=True, error_model="numpy")
+def _spike_change(
+    direction: Floats, spike: Floats, x: Floats, step: float, but: int, nor: int
+) -> float:
+    """What a step adds to the spikes' log density, leaving two bins out."""
+    change = 0.0
+    for k in range(len(x)):
+        if direction[k] != 0.0 and spike[k] != 0.0 and k != but and k != nor:
+            change += spike[k] * math.log(1.0 + step * direction[k] / x[k])
+    return change
+
+
+@njit(cache=True, nogil=True, error_model="numpy")
+def _jump(
+    rng: Generator,
+    line: Floats,
+    spike: Floats,
+    x: Floats,
+    back: float,
+    forth: float,
+    slope: float,
+    bend: float,
+) -> None:
+    """Propose a point on the whole segment: uniformly, or from the spike at either end.
+
+    A small prior leaves a bin at 1e-30 as often as at 1e-2, and no local step crosses that gap.
+    """
+    j = k = 0  # the bins that run out at the two ends
     for m in range(len(x)):
-        slope -= (curvature[j, m] - curvature[k, m]) * (x[m] - stand_in.centre[m])
-    bend = curvature[j, j] + curvature[k, k] - 2.0 * curvature[j, k]
-    before = _over_proposal(x[j] / total, x[k] / total, spike[j], spike[k])
-    after = _over_proposal(new_j / total, new_k / total, spike[j], spike[k])
-    if rng.random() * before < after * math.exp(step * (slope - 0.5 * bend * step)):
-        x[j], x[k] = new_j, new_k
+        room = x[m] * line[2, m]
+        j, k = m if room == back else j, m if room == -forth else k
+    length, kind, first = back + forth, rng.random(), rng.random()
+    if kind < 0.5:
+        first **= 1.0 / (1.0 + spike[j if kind < 0.25 else k])
+    first, second = (1.0 - first, first) if 0.25 <= kind < 0.5 else (first, 1.0 - first)
+    step = first * length - back if first < second else forth - second * length
+    ratio = step * (slope - 0.5 * bend * step) + _spike_change(line[0], spike, x, step, j, k)
+    before = _over_proposal(back / length, forth / length, spike[j], spike[k])
+    after = _over_proposal(first, second, spike[j], spike[k])
+    if rng.random() * before < after * math.exp(ratio) < np.inf:
+        for m in range(len(x)):
+            x[m] = max(x[m] + step * line[0, m], TINY)
+        # Adding the step would round a tiny share away.
+        x[j], x[k] = (
+            max(first * length * line[0, j], TINY),
+            max(-second * length * line[0, k], TINY),
+        )
 
 
 @njit(cache=True, nogil=True, error_model="numpy")
 def _over_proposal(first: float, second: float, first_spike: float, second_spike: float) -> float:
-    """The spikes' density over that of `_jump`'s proposal, at a split into two fractions."""
+    """The spikes' density over that of `_jump`'s proposal, at fractions from the ends."""
     a, b = first**-first_spike, second**-second_spike
     return float(1.0 / (2.0 * a * b + (1.0 + first_spike) * b + (1.0 + second_spike) * a))
-
-
-@njit(cache=True, nogil=True, error_model="numpy")
-def invert(matrix: Floats) -> bool:
-    """Invert a symmetric matrix in place, or return False if it is not positive definite.
-
-    LAPACK's last bits depend on its thread count, and the draws must not.
-    """
-    n = len(matrix)
-    for pivot in range(n):
-        if not matrix[pivot, pivot] > 0.0:
-            return False
-        scale, matrix[pivot, pivot] = 1.0 / matrix[pivot, pivot], 1.0
-        for k in range(n):
-            matrix[pivot, k] *= scale
-        for row in range(n):
-            if row != pivot:
-                factor, matrix[row, pivot] = matrix[row, pivot], 0.0
-                for k in range(n):
-                    matrix[row, k] -= factor * matrix[pivot, k]
-    return True

@@ -18,6 +18,8 @@ from polars_annot.kernels.gibbs_rows import Sparse, compress
 from polars_annot.prevalence.source import Source
 
 _ROW, _CODE = "__row", "__code"
+# With more, the posterior is narrow enough to show that likelihoods are kept in single precision.
+_MOST_ROWS = 1e12
 
 
 @dataclass(frozen=True)
@@ -123,10 +125,10 @@ def _weights(whole: pl.DataFrame, name: str) -> Floats:
             f"`weight` (column {name!r}) counts identical rows and must be whole, but "
             f"{len(broken):,} value(s) are not, such as {broken[0]:g}. Round them."
         )
-    if not 0 < weight.sum() <= 2**53:
+    if not 0 < weight.sum() <= _MOST_ROWS:
         raise DataError(
             f"`weight` (column {name!r}) adds up to {weight.sum():g}. It must count at least 1 "
-            "row and at most 2**53."
+            f"row and at most {_MOST_ROWS:g}."
         )
     return weight
 

@@ -6,14 +6,16 @@ No step calls BLAS, whose rounding depends on its thread count.
 
 from __future__ import annotations
 
+from itertools import combinations
 from typing import NamedTuple
 
 import numpy as np
 
-from polars_annot.core.arrays import Floats, Ints
+from polars_annot.core.arrays import Flags, Floats, Ints
+from polars_annot.kernels.gibbs_inverse import invert
 from polars_annot.kernels.gibbs_model import unit_mass
 from polars_annot.kernels.gibbs_tiles import derivatives, log_likelihood
-from polars_annot.kernels.gibbs_walk import StandIn, invert
+from polars_annot.kernels.gibbs_walk import StandIn
 from polars_annot.prevalence.target import Target
 
 # The stand-in takes K^2 memory and K^3 time. With more bins, chains only sweep.
@@ -23,6 +25,8 @@ _EM_STEPS = 10
 _NEWTON_STEPS = 40
 _SLOW = 1.3  # a bin is slow if its variance is this many times what known labels would leave
 _PARTNERS = 2  # bins with which a slow bin trades mass directly
+_NEIGHBOURS = 4  # under a small prior, it also trades with sets of these many bins
+_SIZES = (2, 3)
 _MOVES = 3
 _STEPS_A_BIN = 6
 _LARGE = 2_000_000  # likelihood entries from which a pass dwarfs a walk
@@ -82,6 +86,8 @@ def plan_moves(target: Target) -> Moves:
     curvature = curvature + np.diag((barrier - 1) / centre**2)
 
     total = barrier.sum() + target.typical.weight.sum()
+    if not len(target.model.exposure):
+        total = total / target.selection  # a sweep also conditions on the undetected rows
     slow = np.flatnonzero(np.diag(covariance) > _SLOW * centre * (1 - centre) / total)
     large = len(target.tiles.value) >= _LARGE
     # Where the stand-in is close to exact, a walk does more than a sweep, in a third of the time.
@@ -91,15 +97,14 @@ def plan_moves(target: Target) -> Moves:
     if not len(slow):
         return _sweeps_only(centre)
     spike = np.minimum(shape, 1.0) - 1
-    pairs = _pairs(curvature + np.diag(1 / centre**2), slow)
-    trades = np.eye(n_bins)[pairs[:, 0]] - np.eye(n_bins)[pairs[:, 1]]
-    directions = np.concatenate([covariance[slow], _conjugate(covariance, slow), trades])
+    local = _local(curvature, centre, slow, spike < 0)
+    directions = np.concatenate([covariance[slow], _conjugate(covariance, slow), local])
     directions /= np.abs(directions).max(axis=1, keepdims=True)
     directions[np.abs(directions) < 1e-12] = 0
     # Each direction must keep the sum exactly.
     directions[np.arange(len(directions)), directions.argmax(axis=1)] -= directions.sum(axis=1)
     pulls = np.einsum("dj,jk->dk", directions, curvature)
-    inverses = np.divide(1, directions, out=np.zeros_like(pulls), where=directions != 0)
+    inverses = np.divide(1, directions, out=np.full_like(pulls, np.inf), where=directions != 0)
     along = [(directions * slope + pulls * centre).sum(axis=1), (pulls * directions).sum(axis=1)]
     stand_in = StandIn(
         centre,
@@ -108,7 +113,6 @@ def plan_moves(target: Target) -> Moves:
         spike,
         np.stack([directions, pulls, inverses], axis=1),
         np.stack(along, axis=1),
-        pairs[(spike[pairs] < 0).any(axis=1)],
     )
     if large:
         period = _LARGE_PERIOD if exact else 2
@@ -119,7 +123,7 @@ def plan_moves(target: Target) -> Moves:
 def _sweeps_only(centre: Floats) -> Moves:
     none, table = np.empty(0), np.empty((0, 2))
     lines = np.empty((0, 3, 0))
-    return Moves(StandIn(centre, none, table, none, lines, table, table.astype(np.intp)), 1, 0, 1)
+    return Moves(StandIn(centre, none, table, none, lines, table), 1, 0, 1)
 
 
 def _find_centre(
@@ -153,7 +157,7 @@ def _covariance(curvatures: list[Floats], barrier: Floats, x: Floats) -> Floats:
         # In relative changes, with a penalty on leaving the simplex that conditioning removes.
         matrix = curvature * outer + np.diag(barrier)
         matrix += outer * (np.abs(matrix).sum() / (x * x).sum())
-        if invert(matrix):
+        if invert(matrix, matrix, True):
             break
     matrix *= outer
     column = matrix.sum(axis=1)
@@ -174,11 +178,28 @@ def _conjugate(covariance: Floats, slow: Ints) -> Floats:
     return np.array(columns).reshape(-1, len(left))
 
 
-def _pairs(precision: Floats, slow: Ints) -> Ints:
-    """Each slow bin with those that the rows tell from it least."""
-    scale = np.sqrt(np.abs(np.diag(precision)))
-    alike = precision / np.outer(scale, scale)
+def _local(curvature: Floats, centre: Floats, slow: Ints, spiked: Flags) -> Floats:
+    """Directions within a few bins that the rows confuse.
+
+    A bin near zero blocks every direction that involves it, so under a small prior each slow bin
+    gets many small sets, of which some avoid the bins that are empty at the time.
+    """
+    n_bins = len(centre)
+    scale = np.sqrt(np.abs(np.diag(curvature)) + 1 / centre**2)
+    alike = curvature / np.outer(scale, scale)
     np.fill_diagonal(alike, -np.inf)
-    partners = np.argsort(-alike[slow], axis=1, kind="stable")[:, : min(_PARTNERS, len(alike) - 1)]
-    pairs = np.stack([np.repeat(slow, partners.shape[1]), partners.ravel()], axis=1)
-    return np.ascontiguousarray(np.unique(np.sort(pairs, axis=1), axis=0))
+    sets = set()
+    for k in slow:
+        near = np.argsort(-alike[k], kind="stable")[: min(_NEIGHBOURS, n_bins - 1)].tolist()
+        groups: list[tuple[int, ...]] = [(other,) for other in near[:_PARTNERS]]
+        if spiked[k]:
+            groups += [group for size in _SIZES for group in combinations(near, size)]
+        sets |= {tuple(sorted((k, *group))) for group in groups}
+    directions = np.zeros((len(sets), n_bins))
+    for direction, bins in zip(directions, map(list, sorted(sets)), strict=True):
+        if len(bins) == 2:
+            direction[bins] = 1, -1
+        else:
+            within = _covariance([curvature[np.ix_(bins, bins)]], np.ones(len(bins)), centre[bins])
+            direction[bins] = within[within.diagonal().argmax()]
+    return directions
