@@ -226,7 +226,9 @@ def main(data, n_runs=1000):
     print("| model | p-value of uniform ranks | coverage of 90% intervals |\n| --- | --- | --- |")
     for model in MODELS:
         p_value, coverage = calibrate(model, n_runs)
-        print(f"| {model.__name__.replace('_', ' ')} | {p_value:.3f} | {coverage:.1%} |", flush=True)
+        print(
+            f"| {model.__name__.replace('_', ' ')} | {p_value:.3f} | {coverage:.1%} |", flush=True
+        )
     if data is None:
         print("\ncifar10_probs: skipped, since it needs --data")
         return

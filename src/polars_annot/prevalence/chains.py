@@ -107,7 +107,7 @@ class Chains:
     ) -> None:
         progress = False if quiet else self.settings.progress
         bar, began = _bar(total, asked=True) if progress else None, time.monotonic()
-        with ThreadPoolExecutor(self.settings.threads or pl.thread_pool_size()) as pool:
+        with ThreadPoolExecutor(self.settings.threads or pl.thread_pool_size(), "gibbs") as pool:
             try:
                 pending = {pool.submit(work, chain) for chain in range(len(self.states))}
                 while pending:
