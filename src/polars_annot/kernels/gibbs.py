@@ -23,6 +23,7 @@ from polars_annot.kernels.gibbs_tiles import Tiles, draw_counts, log_likelihood
 from polars_annot.kernels.gibbs_walk import StandIn, log_stand_in, walk
 
 _ACCEPTANCE = 0.6  # warm-up shortens the walks until this share of them is accepted
+_SHORT = 0.05  # walks cut to this part of their most get a sweep in every iteration
 
 
 class Schedule(NamedTuple):
@@ -66,15 +67,16 @@ def advance(
     counts, proposal = np.empty(n_bins), np.empty(n_bins)
     excess = np.nan  # the true log density less the stand-in's, while it is known
     for iteration in range(first, last):
-        if iteration % schedule.period == 0:
+        if iteration % schedule.period == 0 or steps[0] < _SHORT * schedule.steps:
             for k in range(n_bins):
                 counts[k] = model.known[k]
             draw_counts(rng, tiles, share, counts)
             if len(response):
                 draw_response(rng, model, share, response, counts)
             draw_population(rng, model, counts, share, selection)
-            if len(model.injections):
-                move_selection(rng, model, share, selection)
+            excess = np.nan
+        if len(model.injections):
+            move_selection(rng, model, share, selection)
             excess = np.nan
         unit = unit_mass(model.exposure, model.prior_rate, selection)
         if len(response):

@@ -28,10 +28,13 @@ _PARTNERS = 2  # bins with which a slow bin trades mass directly
 _NEIGHBOURS = 4  # under a small prior, it also trades with sets of these many bins
 _SIZES = (2, 3)
 _MOVES = 3
-_STEPS_A_BIN = 6
+_STEPS_A_BIN = 4
 _LARGE = 2_000_000  # likelihood entries from which a pass dwarfs a walk
-_CROWDED = 200  # rows a bin from which the stand-in is close to exact
+_CROWDED = (
+    200  # certain rows' worth of information in a bin from which the stand-in is close to exact
+)
 _LARGE_PERIOD = 10
+_LARGE_STEPS = 20  # how many times longer a walk may then be
 
 
 class Moves(NamedTuple):
@@ -90,10 +93,9 @@ def plan_moves(target: Target) -> Moves:
         total = total / target.selection  # a sweep also conditions on the undetected rows
     slow = np.flatnonzero(np.diag(covariance) > _SLOW * centre * (1 - centre) / total)
     large = len(target.tiles.value) >= _LARGE
-    # Where the stand-in is close to exact, a walk does more than a sweep, in a third of the time.
-    exact = large and (centre**2 > _CROWDED * np.diag(covariance)).all()
-    if exact:
-        slow = np.arange(n_bins)
+    if large:
+        # Walks can then take over from sweeps, which cost about three passes each.
+        slow = np.union1d(slow, np.flatnonzero(centre**2 > _CROWDED * np.diag(covariance)))
     if not len(slow):
         return _sweeps_only(centre)
     spike = np.minimum(shape, 1.0) - 1
@@ -114,10 +116,10 @@ def plan_moves(target: Target) -> Moves:
         np.stack([directions, pulls, inverses], axis=1),
         np.stack(along, axis=1),
     )
-    if large:
-        period = _LARGE_PERIOD if exact else 2
-        return Moves(stand_in, period, 1, 20 * _STEPS_A_BIN * len(slow))
-    return Moves(stand_in, 1, _MOVES, _STEPS_A_BIN * len(slow))
+    steps = _STEPS_A_BIN * len(slow) * (2 if spike.any() else 1)
+    if large and len(slow) == n_bins:
+        return Moves(stand_in, _LARGE_PERIOD, 1, _LARGE_STEPS * steps)
+    return Moves(stand_in, 1, 1 if large else _MOVES, _LARGE_STEPS * steps if large else steps)
 
 
 def _sweeps_only(centre: Floats) -> Moves:
