@@ -126,6 +126,8 @@ def test_a_row_of_impossible_logs_is_named():
         ({"selection": an.Injections(5, 6)}, "6 recovered of 5"),
         ({"selection": an.Injections(5, 0), "rates": True}, "improper"),
         ({"selection": an.Injections(5, 2), "detection": "data"}, "detection='bin'"),
+        ({"rates": "no"}, "True or False"),
+        ({"response": [1, 2]}, "2 x 2"),
         ({"response": [[1, 2]]}, "2 x 2"),
         ({"response": [[1, 2], [-1, 2]]}, "`response` must be a finite"),
         ({"response": SMALL}, "bin, verdict and count"),

@@ -107,6 +107,22 @@ def test_ctrl_c_stops_the_chains(blurred):
     assert not [thread for thread in threading.enumerate() if thread.name.startswith("gibbs")]
 
 
+@pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals")
+def test_ctrl_c_stops_a_lazy_run():
+    code = (
+        "import os, signal, threading, polars as pl, polars_annot\n"
+        "frame = pl.LazyFrame({'a': [1.0], 'b': [2.0]})\n"
+        "frame.annot.gibbs(['a', 'b'], draws=1)\n"
+        "signal.getsignal(signal.SIGINT) is signal.default_int_handler or os._exit(77)\n"
+        "threading.Timer(0.5, os.kill, [os.getpid(), signal.SIGINT]).start()\n"
+        "frame.annot.estimate_prevalence(['a', 'b'], warmup=10**12).collect()"
+    )
+    child = subprocess.run([sys.executable, "-c", code], capture_output=True, timeout=300)
+    if child.returncode == 77:
+        pytest.skip("SIGINT is ignored here, as in a shell's background job")
+    assert b"KeyboardInterrupt" in child.stderr
+
+
 def test_progress(blurred, capsys):
     short(blurred())
     assert capsys.readouterr().err == ""

@@ -114,6 +114,8 @@ class Chains:
                     finished, pending = wait(pending, 0.1, FIRST_EXCEPTION)
                     for future in finished:
                         future.result()
+                    if pending:
+                        _notice_ctrl_c()
                     if bar is not None:
                         bar.update(done() - bar.n)
                     elif progress is None and time.monotonic() - began > _QUIET_SECONDS:
@@ -122,6 +124,13 @@ class Chains:
                 stop.set()
                 if bar is not None:
                     bar.close()
+
+
+def _notice_ctrl_c() -> None:
+    # Inside `collect` this is not the main thread, and Python raises KeyboardInterrupt only there.
+    # Polars notes the signal too, and raises it from any query that runs meanwhile.
+    if threading.current_thread() is not threading.main_thread():
+        pl.LazyFrame({"a": [0]}).select(pl.col("a") + 1).collect(engine="in-memory")
 
 
 def _bar(total: int, *, asked: bool) -> Any:

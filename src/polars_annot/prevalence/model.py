@@ -80,6 +80,8 @@ class Assumptions:
     def __post_init__(self) -> None:
         one_of("kind", self.kind, ["likelihood", "log", "posterior"])
         one_of("detection", self.detection, ["bin", "data"])
+        if self.rates not in (True, False):
+            raise ArgumentError(f"`rates` must be True or False, got {self.rates!r}.")
         if (self.kind == "posterior") != (self.interim is not None):
             raise ArgumentError(
                 "kind='posterior' and `interim`, the prior under which the rows' posteriors were "
@@ -158,14 +160,15 @@ class Assumptions:
                 f"A `response` can be inferred for at most {MOST_RESPONSE_BINS} bins, got "
                 f"{len(bins):,}. Merge rare bins."
             )
-        rows: Collection[PerBin]
+        rows: Collection[Collection[float]]
         if isinstance(self.response, str):
-            rows = [0.0] * len(bins)
+            rows = [[0.0] * len(bins)] * len(bins)
         elif isinstance(self.response, pl.DataFrame):
             rows = _table_rows(self.response, bins)
         else:
             rows = self.response
-        if not isinstance(rows, Collection) or isinstance(rows, Mapping) or len(rows) != len(bins):
+        listed = isinstance(rows, Collection) and not isinstance(rows, Mapping)
+        if not listed or [isinstance(row, Collection) for row in rows] != [True] * len(bins):
             raise ArgumentError(
                 f"`response` must be 'learn', a {len(bins)} x {len(bins)} table of counts with "
                 "one row for each true bin, or a DataFrame with columns bin, verdict and count."
