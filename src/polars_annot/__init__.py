@@ -39,13 +39,22 @@ from polars_annot.namespace import Annot
 from polars_annot.panel.counts import counts
 from polars_annot.panel.panel import Panel, panel
 from polars_annot.panel.shortlist import shortlist
+from polars_annot.prevalence.model import Injections
+from polars_annot.prevalence.posterior import Posterior
+from polars_annot.prevalence.priors import DirichletTree, GeneralizedDirichlet
+from polars_annot.prevalence.sampler import ConvergenceError, estimate_prevalence, gibbs
 
 __all__ = [
     "Annot",
     "AnnotError",
     "ArgumentError",
+    "ConvergenceError",
     "DataError",
+    "DirichletTree",
+    "GeneralizedDirichlet",
+    "Injections",
     "Panel",
+    "Posterior",
     "SampleError",
     "agreement",
     "attach",
@@ -72,12 +81,14 @@ __all__ = [
     "estimate_covariance",
     "estimate_difference",
     "estimate_mean",
+    "estimate_prevalence",
     "estimate_quantile",
     "estimate_ratio",
     "estimate_regression",
     "estimate_share_effect",
     "estimate_shares",
     "estimate_total",
+    "gibbs",
     "label_status",
     "panel",
     "plan",

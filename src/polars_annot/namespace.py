@@ -46,6 +46,7 @@ from polars_annot.panel.counts import counts
 from polars_annot.panel.panel import panel
 from polars_annot.panel.shortlist import shortlist
 from polars_annot.plot.charts import Plot
+from polars_annot.prevalence.sampler import estimate_prevalence, gibbs
 
 
 class Verb:
@@ -106,6 +107,8 @@ class Annot:
     bootstrap = Verb(bootstrap)
     bootstrap_replicates = Verb(bootstrap_replicates)
     replicate_weights = Verb(replicate_weights)
+    gibbs = Verb(gibbs)
+    estimate_prevalence = Verb(estimate_prevalence)
 
     @property
     def plot(self) -> Plot:
