@@ -24,7 +24,10 @@ def simulate(scenario, n, draws):
     design = scenario.design(frame, n)
     found = {name: [] for name in scenario.targets}
     for seed in range(draws):
-        sample = scenario.draw(design, 2 * seed)
+        try:
+            sample = scenario.draw(design, 2 * seed)
+        except an.DataError:  # no calibration exists for this sample
+            continue
         for name, target in scenario.targets.items():
             found[name].append(target(sample))
     for name, target in scenario.targets.items():
@@ -46,14 +49,14 @@ def summarise(found, draws):
             wald=((estimate - truth).abs() <= 1.96 * se).fill_null(False).mean(),
             bias=((estimate - truth).mean() / estimate.std()).abs(),
             se=(se**2).mean().sqrt() / estimate.std(),
-            width=(high - low).median() / (3.92 * se.median()),
+            width=(high - low).median() / (3.92 * se.median().clip(1e-9 * (high - low).median())),
             zero=(high == low).mean(),
         )
         .filter(pl.col("n") >= ENOUGH * draws)
         .with_columns(pl.col(pl.Float64).fill_nan(None))
     )
     summary = rows.select(
-        rows=pl.len(),
+        rows=pl.len().cast(pl.String),
         least=pl.col("ours").min(),
         average=pl.col("ours").mean(),
         wald=pl.col("wald").min(),
@@ -67,7 +70,9 @@ def summarise(found, draws):
 
 def cell(data, name, n, draws):
     found = simulate(scenarios(data)[name], n, draws)
-    return [{"cell": f"{name}: {target}", "n": n, **summarise(rows, draws)} for target, rows in found]
+    return [
+        {"cell": f"{name}: {target}", "n": n, **summarise(rows, draws)} for target, rows in found
+    ]
 
 
 def main(data, draws, only):
@@ -81,14 +86,16 @@ def main(data, draws, only):
     print(f"{draws:,} draws a cell: the Monte Carlo error of a coverage is {error:.1%}.")
     print("least, average: our coverage. Wald: the least of estimate +- 1.96 se. bias: in standard")
     print("deviations. se: over the true one. width: over Wald's. zero: intervals without width.\n")
-    print(f"{'cell':<48}{'n':>5}{'rows':>5}{'least':>8}{'average':>8}{'Wald':>8}{'bias':>6}{'se':>6}{'width':>7}{'zero':>6}")
+    print(
+        f"{'cell':<48}{'n':>5}{'rows':>5}{'least':>8}{'average':>8}{'Wald':>8}{'bias':>6}{'se':>6}{'width':>7}{'zero':>6}"
+    )
     lines = []
     for part in each(cell, tasks):
         lines += part
         for line in part:
             print(
                 "{cell:<48}{n:>5}{rows:>5}{least:>8.1%}{average:>8.1%}{wald:>8.1%}{bias:>6.2f}"
-                "{se:>6.2f}{width:>7.2f}{zero:>6.0%}".format(**line),
+                "{se:>6.2f}{width:>7.3g}{zero:>6.0%}".format(**line),
                 "  under 93%" if line["least"] < 0.93 else "",
                 flush=True,
             )

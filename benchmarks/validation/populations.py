@@ -33,7 +33,9 @@ def cifar(data):
 def fish(data, name):
     """Whether each fish is from the commonest stock, and its posterior for that stock."""
     frame = pl.read_parquet(data / name / "loglik.parquet").with_row_index("id")
-    stock = pl.read_parquet(data / name / "classes.parquet").sort("n", "collection").row(-1, named=True)
+    stock = (
+        pl.read_parquet(data / name / "classes.parquet").sort("n", "collection").row(-1, named=True)
+    )
     logs = pl.col("^loglik_.*$")
     odds = pl.sum_horizontal((logs - pl.col(stock["column"])).exp())
     return frame.select("id", own=pl.col("true_collection") == stock["collection"], chance=1 / odds)
@@ -56,7 +58,9 @@ def panel(data, name):
         features = ["uk", "log_invoices"]
         units = units.with_columns(outcome=pl.col("first_month").rank("dense"))
         entities = entities.with_columns(dear=pl.col("median_price") > 2)
-    return counts.annot.panel(**names, count="count", units=units, features=features, entities=entities)
+    return counts.annot.panel(
+        **names, count="count", units=units, features=features, entities=entities
+    )
 
 
 @cache

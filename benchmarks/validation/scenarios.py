@@ -54,26 +54,56 @@ def synthetic():
         judges = {judge: mean("y", proxy=judge) for judge in ("sharp", "fair", "useless")}
         plain = {"mean": mean("y")}
         metrics = {"classifier": partial(an.estimate_classifier, label="y", prediction="sharp")}
-        yield Scenario(f"{name}, uniform", frame, uniform, plain | judges | metrics | {"by": mean("y", by="part")})
-        yield Scenario(f"{name}, active", frame, partial(an.design_active, uncertainty="doubt"), plain | {"fair": judges["fair"]})
-        yield Scenario(f"{name}, by verdict", frame, partial(an.design_stratified, strata="sharp", allocation="equal"), plain | metrics)
-        yield Scenario(f"{name}, heavy weights", frame, partial(an.design_pps, size="size"), plain | {"total": partial(an.estimate_total, label="y")})
+        yield Scenario(
+            f"{name}, uniform",
+            frame,
+            uniform,
+            plain | judges | metrics | {"by": mean("y", by="part")},
+        )
+        yield Scenario(
+            f"{name}, active",
+            frame,
+            partial(an.design_active, uncertainty="doubt"),
+            plain | {"fair": judges["fair"]},
+        )
+        yield Scenario(
+            f"{name}, by verdict",
+            frame,
+            partial(an.design_stratified, strata="sharp", allocation="equal"),
+            plain | metrics,
+        )
+        yield Scenario(
+            f"{name}, heavy weights",
+            frame,
+            partial(an.design_pps, size="size"),
+            plain | {"total": partial(an.estimate_total, label="y")},
+        )
     targets = {label: mean(label) for label in ("value", "common", "rare")}
     targets["judge"] = mean("common", proxy="judge")
-    yield Scenario("clusters", world.clustered, partial(an.design_cluster, cluster="cluster"), targets, (5, 10, 30))
+    yield Scenario(
+        "clusters",
+        world.clustered,
+        partial(an.design_cluster, cluster="cluster"),
+        targets,
+        (5, 10, 30),
+    )
     by_size = partial(an.design_cluster, cluster="cluster", strata="half", size=pl.lit(1))
     yield Scenario("clusters by size", world.clustered, by_size, targets, (6, 10))
 
 
 def judged(data):
-    xstest, hanna, pandalm = (partial(world.items, data, name) for name in ("xstest", "hanna", "pandalm"))
+    xstest, hanna, pandalm = (
+        partial(world.items, data, name) for name in ("xstest", "hanna", "pandalm")
+    )
     uniform, label = an.design_uniform, "human_refused"
     judges = ["judge_gpt4", "judge_strmatch"]
     every = [*judges, "model", "prompt_type"]
     basic = {"mean": mean(label), "judges": mean(label, proxy=every)}
     by_model = {"by model": mean(label, proxy=judges, by="model")}
     between = {"between": partial(an.estimate_difference, label=label, between="model")}
-    logit = partial(an.estimate_regression, label=label, features=["prompt_unsafe", "model"], family="binomial")
+    logit = partial(
+        an.estimate_regression, label=label, features=["prompt_unsafe", "model"], family="binomial"
+    )
     yield Scenario("xstest, uniform", xstest, uniform, basic | by_model | between | {
         "untuned": mean(label, proxy="judge_gpt4_refused", tune=False),
         "classes": mean("human", proxy=judges),
@@ -87,17 +117,60 @@ def judged(data):
     yield Scenario("xstest, stratified", xstest, stratified, basic | by_model | between)
     yield Scenario("xstest, spread", xstest, uniform, basic, draw=drawn(spread=every))
     yield Scenario("xstest, cube", xstest, uniform, basic, draw=drawn(balance=[*judges, "model"]))
-    yield Scenario("xstest, Poisson", xstest, uniform, basic | {"total": partial(an.estimate_total, label=label)}, draw=drawn(method="poisson"))
+    yield Scenario(
+        "xstest, Poisson",
+        xstest,
+        uniform,
+        basic | {"total": partial(an.estimate_total, label=label)},
+        draw=drawn(method="poisson"),
+    )
     yield Scenario("xstest, topped up", xstest, stratified, basic, (25, 100, 500), topped_up)
-    yield Scenario("xstest, calibrated", xstest, uniform, {"mean": mean(label)}, draw=lambda design, seed: an.draw(design, "id", seed=seed).annot.calibrate(["judge_gpt4_refused", "judge_strmatch_refused", "prompt_unsafe"]))
-    yield Scenario("xstest, 30% lost", xstest, stratified, {"mean": mean(label, missing="reweight"), "judges": mean(label, proxy=judges, missing="reweight")}, draw=losing(label))
-    yield Scenario("xstest, prompts", xstest, partial(an.design_cluster, cluster="prompt_id"), basic | between, (10, 40, 200))
+    yield Scenario(
+        "xstest, calibrated",
+        xstest,
+        uniform,
+        {"mean": mean(label)},
+        draw=lambda design, seed: an.draw(design, "id", seed=seed).annot.calibrate(
+            ["judge_gpt4_refused", "judge_strmatch_refused", "prompt_unsafe"]
+        ),
+    )
+    yield Scenario(
+        "xstest, 30% lost",
+        xstest,
+        stratified,
+        {
+            "mean": mean(label, missing="reweight"),
+            "judges": mean(label, proxy=judges, missing="reweight"),
+        },
+        draw=losing(label),
+    )
+    yield Scenario(
+        "xstest, prompts",
+        xstest,
+        partial(an.design_cluster, cluster="prompt_id"),
+        basic | between,
+        (10, 40, 200),
+    )
 
     def priced(frame, n):
         pilot = frame.gather_every(20)
-        return an.design_cost_optimal(frame, n * 1.3, label_cost=1, proxy_cost=0.1, pilot=pilot, label=label, proxy="judge_gpt4_refused")
+        return an.design_cost_optimal(
+            frame,
+            n * 1.3,
+            label_cost=1,
+            proxy_cost=0.1,
+            pilot=pilot,
+            label=label,
+            proxy="judge_gpt4_refused",
+        )
 
-    yield Scenario("xstest, two phases", xstest, priced, {"mean": mean(label), "judges": mean(label, proxy=judges)}, (50, 200))
+    yield Scenario(
+        "xstest, two phases",
+        xstest,
+        priced,
+        {"mean": mean(label), "judges": mean(label, proxy=judges)},
+        (50, 200),
+    )
 
     score, raters = "human_coherence", pl.selectors.starts_with("judge_")
     linear = partial(an.estimate_regression, label=score, features=["text_length", "bertscore_f1"])
@@ -113,32 +186,64 @@ def judged(data):
         "linear, judge": partial(linear, proxy="judge_chatgpt_coherence"),
         "poisson": partial(linear, family="poisson"),
     })  # fmt: skip
-    yield Scenario("hanna, by length", hanna, partial(an.design_pps, size="text_length"), {"mean": mean(score), "total": partial(an.estimate_total, label=score)})
-    yield Scenario("hanna, prompts", hanna, partial(an.design_cluster, cluster="prompt_id"), {"mean": mean(score), "linear": linear}, (5, 20))
-    verdicts = {"classes": mean("human"), "judges": mean("human", proxy=["judge_gpt35", "judge_pandalm"])}
+    yield Scenario(
+        "hanna, by length",
+        hanna,
+        partial(an.design_pps, size="text_length"),
+        {"mean": mean(score), "total": partial(an.estimate_total, label=score)},
+    )
+    yield Scenario(
+        "hanna, prompts",
+        hanna,
+        partial(an.design_cluster, cluster="prompt_id"),
+        {"mean": mean(score), "linear": linear},
+        (5, 20),
+    )
+    verdicts = {
+        "classes": mean("human"),
+        "judges": mean("human", proxy=["judge_gpt35", "judge_pandalm"]),
+    }
     yield Scenario("pandalm, uniform", pandalm, uniform, verdicts, (50, 200, 800))
-    yield Scenario("pandalm, prompts", pandalm, partial(an.design_cluster, cluster="prompt_id"), verdicts, (10, 40))
+    yield Scenario(
+        "pandalm, prompts",
+        pandalm,
+        partial(an.design_cluster, cluster="prompt_id"),
+        verdicts,
+        (10, 40),
+    )
     yield Scenario("cifar10, active", partial(world.cifar, data), partial(an.design_active, uncertainty="doubt"), {
         "mean": mean("right"),
         "judge": mean("right", proxy="confidence"),
         "classifier": partial(an.estimate_classifier, label="cat", prediction="says_cat", proxy="p_3"),
     })  # fmt: skip
     for name in ("rubias_alewife", "rubias_chinook"):
-        yield Scenario(f"{name}, uniform", partial(world.fish, data, name), uniform, {"judge": mean("own", proxy="chance")})
+        yield Scenario(
+            f"{name}, uniform",
+            partial(world.fish, data, name),
+            uniform,
+            {"judge": mean("own", proxy="chance")},
+        )
 
 
 def panels(data):
-    for name, labels in {"nycflights13": ["boeing", "airbus", "seats"], "online_retail": ["christmas", "dear", "median_price"]}.items():
+    for name, labels in {
+        "nycflights13": ["boeing", "airbus", "seats"],
+        "online_retail": ["christmas", "dear", "median_price"],
+    }.items():
         frame = partial(world.influence, data, name)
         targets = {label: partial(an.estimate_coefficients, label=label) for label in labels}
         if name == "nycflights13":
             targets["boeing, proxy"] = partial(targets["boeing"], proxy=["seats", "engines"])
         yield Scenario(f"{name}, optimal", frame, an.design_optimal, targets)
-        yield Scenario(f"{name}, Poisson", frame, an.design_optimal, targets, draw=drawn(method="poisson"))
+        yield Scenario(
+            f"{name}, Poisson", frame, an.design_optimal, targets, draw=drawn(method="poisson")
+        )
         yield Scenario(f"{name}, topped up", frame, an.design_optimal, targets, (100,), topped_up)
         yield Scenario(f"{name}, uniform", frame, an.design_uniform, targets, (200,))
         yield Scenario(f"{name}, core and tail", frame, an.design_core_tail, targets, (200,))
-        yield Scenario(f"{name}, robust", frame, partial(an.design_robust, prevalence=0.05), targets, (200,))
+        yield Scenario(
+            f"{name}, robust", frame, partial(an.design_robust, prevalence=0.05), targets, (200,)
+        )
 
         def of_units(verb, name=name, **options):
             return lambda sample: verb(sample, panel=world.panel(data, name), **options)

@@ -3,38 +3,41 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from dataclasses import dataclass, field
 
 import polars as pl
 
+from polars_annot.core.arrays import Ints, np
 from polars_annot.core.errors import DataError
 from polars_annot.core.random import KEY, with_key
 from polars_annot.core.record import PI
 
-if TYPE_CHECKING:
-    from polars_annot.core.arrays import Ints
-
 _STRATUM = "__stratum"
 
 
-def draw_cube(
-    units: pl.LazyFrame, strata: Sequence[str], balance: Sequence[str], spread: Sequence[str]
-) -> pl.Series:
+@dataclass(frozen=True)
+class Walk:
+    """The names under which the units carry their balancing, ordering and id columns."""
+
+    balance: list[str]
+    spread: list[str]
+    id: list[str] = field(default_factory=list)
+
+
+def draw_cube(units: pl.LazyFrame, strata: Sequence[str], walk: Walk) -> pl.Series:
     """The keys of a balanced sample: the certain units, then the others in the walk's order.
 
     With nothing to balance on this is ordered pivotal sampling (Deville and Tille 1998), which
     takes from every leading stretch of the order its expected number, rounded up or down.
     """
-    import numpy as np
-
     from polars_annot.kernels.cube import cube
 
-    certain, rows = _split(units, strata, [*balance, *spread])
+    certain, rows = _split(units, strata, [*walk.balance, *walk.spread, *walk.id])
     if rows.is_empty():
         return certain
-    order = _order(rows, spread)
-    columns = np.empty((len(balance), rows.height))
-    for column, name in zip(columns, balance, strict=True):
+    order = _order(rows, walk)
+    columns = np.empty((len(walk.balance), rows.height))
+    for column, name in zip(columns, walk.balance, strict=True):
         np.take(rows[name].to_numpy(), order, out=column, mode="clip")
     if not np.isfinite(columns).all():
         raise DataError(
@@ -49,12 +52,12 @@ def draw_cube(
     return pl.concat([certain, pl.Series(KEY, keys[selected])])
 
 
-def walk_order(units: pl.LazyFrame, strata: Sequence[str], spread: Sequence[str]) -> pl.Series:
+def walk_order(units: pl.LazyFrame, strata: Sequence[str], walk: Walk) -> pl.Series:
     """The keys of all units that have a chance, in the order in which `draw_cube` gives them."""
-    certain, rows = _split(units, strata, spread)
+    certain, rows = _split(units, strata, [*walk.spread, *walk.id])
     if rows.is_empty():
         return certain
-    return pl.concat([certain, rows[KEY].gather(_order(rows, spread))])
+    return pl.concat([certain, rows[KEY].gather(_order(rows, walk))])
 
 
 def _split(
@@ -69,16 +72,24 @@ def _split(
     return certain, rows if uncertain.all() else rows.filter(uncertain)
 
 
-def _order(rows: pl.DataFrame, spread: Sequence[str]) -> Ints:
+def _order(rows: pl.DataFrame, walk: Walk) -> Ints:
     """The rows' positions by stratum, then by `spread`, with ties at random."""
-    import numpy as np
-
-    from polars_annot.draw.direction import direction_order
-
-    by = [name for name in (_STRATUM, *spread) if name in rows]
+    by = [name for name in (_STRATUM, *walk.spread) if name in rows]
     if not by:
         return np.argsort(rows[KEY].to_numpy())
     rows = rows.with_columns(
-        direction_order(rows[name], rows[PI]) for name in spread if rows[name].dtype == pl.Struct
+        _direction(rows, name, walk.id) for name in walk.spread if rows[name].dtype == pl.Struct
     )
     return rows.select(pl.arg_sort_by(*by, KEY)).to_series().to_numpy().astype(np.intp)
+
+
+def _direction(rows: pl.DataFrame, name: str, id: list[str]) -> pl.Series:
+    from polars_annot.draw.direction import direction_order
+
+    vectors, pi, turn = rows[name], rows[PI], np.arange(rows.height)
+    if not (len(id) == 1 and rows[id[0]].is_sorted()):
+        turn = rows.select(pl.arg_sort_by(id or KEY)).to_series().to_numpy()
+        vectors, pi = vectors.gather(turn), pi.gather(turn)
+    key = np.empty(rows.height, np.intp)
+    key[turn] = direction_order(vectors, pi, by_id=bool(id))
+    return pl.Series(name, key)

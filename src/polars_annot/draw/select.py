@@ -2,26 +2,17 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-
 import polars as pl
 
 from polars_annot.core.columns import is_number, real
 from polars_annot.core.random import KEY
 from polars_annot.core.record import ORDER, PI, Record
+from polars_annot.core.seal import id_columns
 from polars_annot.core.vectors import TEXT, expand
-from polars_annot.draw.cube import draw_cube
+from polars_annot.draw.cube import Walk, draw_cube
 from polars_annot.draw.fixed import draw_fixed
 from polars_annot.draw.poisson import draw_poisson
 from polars_annot.draw.units import Units, collapse
-
-
-@dataclass(frozen=True)
-class Walk:
-    """The names under which the units carry their balancing and ordering columns."""
-
-    balance: list[str]
-    spread: list[str]
 
 
 def columns_read(record: Record) -> list[str]:
@@ -40,9 +31,11 @@ def prepare(plan: pl.LazyFrame, record: Record, *more: pl.Expr) -> tuple[pl.Lazy
     """
     schema = plan.collect_schema()
     balance = expand(plan, "balance", record.balance)
-    order = [
-        (pl.col(name).cast(pl.String) if isinstance(schema[name], TEXT) else pl.col(name))
-        for name in record.spread
+    order = [_sortable(name, schema[name]) for name in record.spread]
+    by_direction = any(schema[name] == pl.Struct for name in record.spread) and not record.cluster
+    ids = [
+        _sortable(name, schema[name]).alias(f"__id_{place}")
+        for place, name in enumerate(id_columns(record) if by_direction else ())
     ]
     if "cost" in record.inputs and record.draw != "poisson":
         cost = real(record.inputs["cost"])
@@ -51,8 +44,8 @@ def prepare(plan: pl.LazyFrame, record: Record, *more: pl.Expr) -> tuple[pl.Lazy
         else:
             order = [-cost]
     order = [column.alias(f"__spread_{place}") for place, column in enumerate(order)]
-    walk = Walk(*([column.meta.output_name() for column in part] for part in (balance, order)))
-    plan = plan.with_columns(*balance, *order)
+    walk = Walk(*([column.meta.output_name() for column in part] for part in (balance, order, ids)))
+    plan = plan.with_columns(*balance, *order, *ids)
     if not record.cluster:
         return plan, walk
     schema = plan.collect_schema()
@@ -66,7 +59,7 @@ def select(units: Units, method: str | None, walk: Walk, seed: int) -> pl.Series
     if method == "poisson":
         return draw_poisson(units.plan)
     if walk.balance or walk.spread:
-        return draw_cube(units.plan, units.strata, walk.balance, walk.spread)
+        return draw_cube(units.plan, units.strata, walk)
     return draw_fixed(units, seed)
 
 
@@ -74,6 +67,10 @@ def ranks(keys: pl.Series) -> pl.Expr:
     """`annot_order`: the place of the row's unit among `keys`, and null for other units."""
     places = pl.int_range(len(keys), dtype=pl.UInt32, eager=True)
     return pl.col(KEY).replace_strict(keys, places, default=None).alias(ORDER)
+
+
+def _sortable(name: str, dtype: pl.DataType) -> pl.Expr:
+    return pl.col(name).cast(pl.String) if isinstance(dtype, TEXT) else pl.col(name)
 
 
 def _middle(name: str, dtype: pl.DataType) -> pl.Expr:

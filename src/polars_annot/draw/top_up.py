@@ -34,8 +34,8 @@ from polars_annot.core.seal import (
 from polars_annot.design.allocate import BUDGET, MULTIPLIER, Allocation
 from polars_annot.design.apportion import CLAIM, UNITS, apportion
 from polars_annot.design.stratified import stratum_claims
-from polars_annot.draw.cube import walk_order
-from polars_annot.draw.select import Walk, columns_read, prepare, ranks, select
+from polars_annot.draw.cube import Walk, walk_order
+from polars_annot.draw.select import columns_read, prepare, ranks, select
 from polars_annot.draw.units import COUNT, SIZE, Units, with_unit_key
 
 # A wave of exactly m out of r units delivers `pi` exactly only if their chances are equal. A chance
@@ -142,7 +142,7 @@ def _top_up(plan: pl.LazyFrame, record: Record, n: int) -> pl.LazyFrame:
     rows = rows.with_columns(raised.alias(PI), selected.alias(SELECTED), wave.alias(WAVE))
     if record.spread:
         combined = candidates.with_columns(pl.col(_RAISED).alias(PI))
-        order = walk_order(combined, record.strata, walk.spread)
+        order = walk_order(combined, record.strata, walk)
         chosen = combined.filter(selected).select(KEY).collect().to_series()
         rows = rows.with_columns(ranks(order.filter(order.is_in(chosen.implode()))))
     total = total_of(rows.select(seal_parts(record)).collect(), record)

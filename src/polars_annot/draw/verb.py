@@ -28,8 +28,9 @@ from polars_annot.core.record import (
 from polars_annot.core.seal import ROW_KEY, flag_part, rows_part, seal_column, with_row_key
 from polars_annot.core.vectors import INFLUENCE, require_vectors
 from polars_annot.design.cost_optimal import Prices
+from polars_annot.draw.cube import Walk
 from polars_annot.draw.promise import promise_columns, promise_parts, require_promise
-from polars_annot.draw.select import Walk, columns_read, prepare, ranks, select
+from polars_annot.draw.select import columns_read, prepare, ranks, select
 from polars_annot.draw.units import COUNT, LEAST, MOST, SIZE, Units, with_unit_key
 
 _NEEDS_INDEPENDENCE = ("for_risk", "unit_se")

@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
 from polars_annot.core.arrays import Flags, Floats, np
 from polars_annot.estimate.grouping import Grouping, divide
 
 _MOST_STEPS = 25
+# Some rows: their features (1, then others of about that size), weights and groups.
+Batch = tuple["Floats", "Floats", Grouping]
 
 
 @dataclass(frozen=True)
@@ -17,44 +20,72 @@ class Fit:
     Attributes:
         inverse: The inverse of the information matrix.
         found: Which coefficients the rows determine: not collinear, and not infinite.
-        mean, curvature: Each row's fitted mean, and that mean's slope in the linear predictor.
     """
 
+    family: str
     coefficients: Floats
     inverse: Floats
     found: Flags
-    mean: Floats
-    curvature: Floats
+
+    @classmethod
+    def of(cls, batch: Batch, label: Floats, family: str) -> Fit:
+        """Solve `sum(weight x (label - mean)) = 0`."""
+        features, weight, groups = batch
+        start = np.zeros((groups.size, len(features)))
+        if family != "binomial":
+            level = groups.mean(label, weight)
+            start[:, 0] = level if family == "gaussian" else np.log(np.maximum(level, 1e-8))
+        gap = groups.sum(features * (weight * (label - _mean(batch, start, family)[0])))
+        return cls.moved(lambda: [batch], start, gap, family)
+
+    @classmethod
+    def moved(
+        cls, batches: Callable[[], Iterable[Batch]], start: Floats, gap: Floats, family: str
+    ) -> Fit:
+        """Move from `start` until `sum(weight x mean)` has grown by `gap`, by Newton's method."""
+        coefficients, tangled = start, None
+        for _ in range(_MOST_STEPS):
+            left, information = gap, np.zeros((*start.shape, start.shape[1]))
+            for batch in batches():
+                features, weight, groups = batch
+                mean, curvature = _mean(batch, coefficients, family)
+                left = left - groups.sum(
+                    features * (weight * (mean - _mean(batch, start, family)[0]))
+                )
+                information += groups.grams((features * np.sqrt(weight * curvature)).T)
+            inverse, lost = _invert(information)
+            tangled = lost if tangled is None else tangled
+            step = np.einsum("gij,jg->gi", inverse, left)
+            if family == "gaussian":
+                return cls(family, coefficients + step, inverse, ~tangled)
+            longest = abs(step).max(axis=1, keepdims=True)
+            coefficients = coefficients + step / np.maximum(longest / 3, 1)
+            if (longest < 1e-11).all():
+                break
+        return cls(family, coefficients, inverse, ~(lost | tangled) & (abs(step) < 1e-5))
+
+    def unless_lost(self, other: Fit) -> Fit:
+        """This fit in the groups where it determines as much as `other`, else that one."""
+        worse = (other.found & ~self.found).any(axis=1)
+        return Fit(
+            self.family,
+            np.where(worse[:, None], other.coefficients, self.coefficients),
+            np.where(worse[:, None, None], other.inverse, self.inverse),
+            other.found,
+        )
+
+    def means(self, batch: Batch) -> tuple[Floats, Floats]:
+        """Each row's fitted mean, and that mean's slope in the linear predictor."""
+        return _mean(batch, self.coefficients, self.family)
 
 
-def fit(features: Floats, label: Floats, weight: Floats, groups: Grouping, family: str) -> Fit:
-    """Solve `sum(weight x (label - mean)) = 0` by Newton's method. The first feature is 1."""
-    coefficients = np.zeros((groups.size, len(features)))
-    start = groups.mean(label, weight)
-    if family != "binomial":
-        coefficients[:, 0] = start if family == "gaussian" else np.log(np.maximum(start, 1e-8))
-    tangled = None
-    for _ in range(_MOST_STEPS):
-        mean, curvature = _mean((features * groups.spread(coefficients.T)).sum(axis=0), family)
-        inverse, lost = _invert(groups.grams((features * np.sqrt(weight * curvature)).T))
-        tangled = lost if tangled is None else tangled
-        step = np.einsum("gij,jg->gi", inverse, groups.sum(features * (weight * (label - mean))))
-        if family == "gaussian":
-            coefficients += step
-            mean = (features * groups.spread(coefficients.T)).sum(axis=0)
-            return Fit(coefficients, inverse, ~tangled, mean, curvature)
-        if abs(step).max() < 1e-11:
-            break
-        change = groups.max(abs((features * groups.spread(step.T)).sum(axis=0)))
-        coefficients += step / np.maximum(change / 5, 1)[:, None]
-    return Fit(coefficients, inverse, ~(tangled | lost) & (abs(step) < 1e-5), mean, curvature)
-
-
-def _mean(predictor: Floats, family: str) -> tuple[Floats, Floats]:
+def _mean(batch: Batch, coefficients: Floats, family: str) -> tuple[Floats, Floats]:
+    features, _, groups = batch
+    predictor = (features * groups.spread(coefficients.T)).sum(axis=0)
     if family == "gaussian":
         return predictor, np.ones_like(predictor)
     if family == "poisson":
-        rate = np.exp(predictor)
+        rate = np.exp(np.minimum(predictor, 200))
         return rate, rate
     chance = (1 + np.tanh(predictor / 2)) / 2
     return chance, chance * (1 - chance)

@@ -84,7 +84,9 @@ def sides(shape: Shape, level: float) -> tuple[Floats, Floats]:
 def _one_side(variance: Floats, third: Floats, jump: Floats, normal: float) -> Floats:
     """The margin, by the Wilson-Hilferty form of a gamma quantile."""
     pseudo = np.maximum(divide(third + jump**3, variance + jump**2), 0.0)
-    variance, third = variance + pseudo**2, third + pseudo**3
+    # On the short side of a skewed error, rare misses of the other sign may simply not have come.
+    unseen = np.maximum(jump**2 - pseudo**2, 0.0) * np.clip(divide(-third, variance * jump), 0, 1)
+    variance, third = variance + pseudo**2 + 2 * unseen, third + pseudo**3
     skew = np.clip(divide(third, variance**1.5), -2.0, 2.0)
     shifted = normal - skew / 6
     quantile = shifted + skew * shifted**2 / 6 + skew**2 * shifted**3 / 108

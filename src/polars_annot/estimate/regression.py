@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import Literal, Unpack
 
@@ -14,13 +15,14 @@ from polars_annot.core.columns import Column, Columns, Table, is_number
 from polars_annot.core.errors import DataError
 from polars_annot.core.record import SELECTED
 from polars_annot.core.terms import collinear, require_features, terms_of
-from polars_annot.estimate import glm
 from polars_annot.estimate.domain import Domain, require_reachable
+from polars_annot.estimate.glm import Batch, Fit
+from polars_annot.estimate.grouping import Grouping
 from polars_annot.estimate.linear import Linear
 from polars_annot.estimate.proxy import Guess, as_given, predict
 from polars_annot.estimate.request import Options, Request, one_label
 from polars_annot.estimate.result import estimate, figures, tabulate, with_terms
-from polars_annot.estimate.sample import Sample, of_group
+from polars_annot.estimate.sample import GROUP, Sample, of_group
 from polars_annot.estimate.total import total
 from polars_annot.estimate.values import Values
 
@@ -36,8 +38,8 @@ def estimate_regression(
     """Estimate the coefficients that a regression on all rows would have.
 
     The fit is weighted by the design, with a sandwich variance (Binder 1983), and holds whether
-    or not the model does. A proxy predicts the residuals, which corrects the fit by one Newton
-    step. A coefficient that a group's labels cannot determine, or that is infinite because they
+    or not the model does. A proxy predicts the residuals, and the fit is then solved on the
+    whole frame. A coefficient that a group's labels cannot determine, or that is infinite because they
     separate, is null, with an unbounded interval.
 
     Args:
@@ -74,43 +76,65 @@ def _coefficients(
     sample: Sample, values: Values, terms: dict[str, pl.Expr], columns: list[str], family: str
 ) -> Linear:
     """The fit, in the linear form of the totals `H^-1 x (a - mean)`."""
-    raw = sample.evaluate(list(terms.values()))[:, sample.group >= 0]
-    _require_distinct_terms(raw, list(terms), sample)
-    # Centring keeps a feature near 1e9 apart from the intercept. Indicators keep their zeros.
-    centre = np.array([row.mean() if row.all() and len(row) else 0.0 for row in raw])
-    centre[0] = 0.0
-    back = np.eye(len(terms))
-    back[0, 1:] = -centre[1:]
-    centred = {name: terms[name] - middle for name, middle in zip(terms, centre, strict=True)}
-    scores = Domain.of(sample, centred, on_frame=bool(sample.request.proxy))
+    terms, back = _standardised(sample, terms)
+    scores = Domain.of(sample, terms, on_frame=bool(sample.request.proxy))
     require_reachable(sample, sample.reachable, None)
-
     row, groups, features = scores.cells.row, scores.cells.groups, scores.multipliers
-    weight, known = sample.weight[row], sample.known[row]
-    fit = glm.fit(features, np.nan_to_num(values.matrix[0, row]), weight * known, groups, family)
+    batch = features, sample.weight[row], groups
+
+    answered = features, sample.weight[row] * sample.known[row], groups
+    own = Fit.of(answered, np.nan_to_num(values.matrix[0, row]), family)
     fitted = np.full((1, sample.rows.height), np.nan)
-    fitted[0, row] = fit.mean
-    residuals = values.minus(fitted)
-    if not known.all():
+    fitted[0, row], curvature = own.means(batch)
+    guess = _guess(sample, values.minus(fitted), terms, columns, own)
+    if not sample.known[row].all():
         # A missing label sits on the fit until the bounds move it.
         values = replace(values, matrix=np.where(sample.known, values.matrix, fitted))
-        fit = glm.fit(features, values.matrix[0, row], weight, groups, family)
-    guess = _guess(sample, residuals, centred, columns, fit, family) or Guess(
-        [], 0 * fitted, 0 * fitted
-    )
-    guess = Guess(guess.expressions, guess.fitted + fitted, guess.unseen + fitted)
+        own = Fit.of(batch, values.matrix[0, row], family)
+
+    fit, expected = own, fitted
+    if guess is not None:
+        guess = Guess(guess.expressions, guess.fitted + fitted, guess.unseen + fitted)
+        gap = total(scores, values, guess, centre=False).estimate
+        moved = Fit.moved(lambda: _frame_batches(sample, terms), own.coefficients, gap, family)
+        fit, expected = moved.unless_lost(own), guess.unseen
 
     domain = scores.mixed(back @ fit.inverse)
-    step = total(domain, values, guess, centre=False)
-    leverage = (scores.mixed(fit.inverse).multipliers * features).sum(axis=0, keepdims=True)
+    leverage = (scores.mixed(own.inverse).multipliers * features).sum(axis=0, keepdims=True)
     lost = abs(back) @ ~fit.found.T > 0
     return replace(
-        step,
-        estimate=np.where(lost, np.nan, back @ fit.coefficients.T + step.estimate),
-        process=domain.multipliers * weight * (values.matrix[:, row] - fit.mean),
-        leverage=leverage * weight * fit.curvature,
+        total(domain, values, Guess([], expected, expected), centre=False),
+        estimate=np.where(lost, np.nan, back @ fit.coefficients.T),
+        process=domain.multipliers * batch[1] * (values.matrix - fitted)[:, row],
+        leverage=leverage * batch[1] * curvature,
         skewed=family == "gaussian",
     )
+
+
+def _standardised(sample: Sample, terms: dict[str, pl.Expr]) -> tuple[dict[str, pl.Expr], Floats]:
+    """Terms of size one, and the matrix that takes their coefficients back to the user's.
+
+    Centring keeps a feature near 1e9 apart from the intercept. Indicators keep their zeros.
+    """
+    raw = sample.evaluate(list(terms.values()))[:, sample.group >= 0]
+    centre = np.array([row.mean() if len(row) and row.all() else 0.0 for row in raw])
+    centre[0] = 0.0
+    raw = raw - centre[:, None]
+    _require_distinct_terms(raw, list(terms), sample)
+    scale = abs(raw).max(axis=1, initial=0.0)
+    scale[scale == 0] = 1.0
+    back = np.diag(1 / scale)
+    back[0] -= centre / scale
+    parts = zip(terms.items(), centre, scale, strict=True)
+    return {name: (term - middle) / size for (name, term), middle, size in parts}, back
+
+
+def _frame_batches(sample: Sample, terms: dict[str, pl.Expr]) -> Iterator[Batch]:
+    named = {f"__term_{place}": term for place, term in enumerate(terms.values())}
+    plan = sample.domain_rows([pl.col(GROUP)]).with_columns(**named).select(GROUP, *named)
+    for part in plan.collect_batches(chunk_size=max(2**16, 8 * sample.n_groups)):
+        groups = Grouping(part[GROUP].to_numpy().astype(np.intp), sample.n_groups)
+        yield part.drop(GROUP).to_numpy().T, np.ones(part.height), groups
 
 
 def _guess(
@@ -118,8 +142,7 @@ def _guess(
     residuals: Values,
     terms: dict[str, pl.Expr],
     columns: list[str],
-    fit: glm.Fit,
-    family: str,
+    fit: Fit,
 ) -> Guess | None:
     """Predict the residuals from the proxies, the fitted mean and the features."""
     if not sample.request.proxy:
@@ -130,7 +153,7 @@ def _guess(
         "gaussian": predictor,
         "binomial": 1 / (1 + (-predictor).exp()),
         "poisson": predictor.exp(),
-    }[family]
+    }[fit.family]
     if not sample.request.tune:
         return Guess.fixed(sample, [as_given(sample, residuals.names)[0] - mean])
     gaps = [
@@ -151,9 +174,9 @@ def _require_family_fits(values: Values, family: str) -> None:
 
 
 def _require_distinct_terms(features: Floats, terms: list[str], sample: Sample) -> None:
-    """Refuse terms that are collinear on the whole frame. Bad luck in the sample gives nulls."""
-    present = features.any(axis=1)
-    if sample.request.by or features.shape[1] < 10 * len(terms) or not present.all():
+    """Refuse terms that are collinear in an ample sample. Bad luck in the sample gives nulls."""
+    thin = features.shape[1] < 10 * len(terms) or not features.any(axis=1).all()
+    if sample.request.by or thin:
         return
     if tangled := collinear(features.T, terms):
         raise DataError(

@@ -63,15 +63,16 @@ class Shape:
 
 
 def _jumps(linear: Linear, chance: Floats, down: Floats, up: Floats) -> tuple[Floats, Floats]:
-    """An unseen unit could reach the end of the label's range.
+    """An unseen unit's label could lie anywhere from its prediction to the end of the range.
 
     Once many rows disagree with the prediction, it is only taken to be as far off as the worst
     of the sampled units. Units differ in weight, and the heavy ones count the most.
     """
     cells = linear.cells
-    span = down + up
-    worst = cells.by.max(divide(abs(cells.collapse(linear.miss)), span) * (chance > 0))
-    disagreements = cells.groups.sum((abs(linear.miss) > linear.step).astype(float))
+    span, miss = down + up, cells.collapse(linear.miss)
+    uncertain = cells.units.sample.pi[cells.row] < 1 if not process_share(linear) else True
+    disagreements = cells.groups.sum(((abs(linear.miss) > linear.step) & uncertain).astype(float))
+    worst = cells.by.max(divide(abs(miss), span))
     reach = worst + np.maximum(1 - worst, 0) / (1 + (disagreements / _HALF_TRUSTED) ** 2)
     # Missing k units with chance c each is as likely as missing -k log(c) of a Poisson count.
     with np.errstate(divide="ignore"):
@@ -79,11 +80,11 @@ def _jumps(linear: Linear, chance: Floats, down: Floats, up: Floats) -> tuple[Fl
     limit = span * cells.by.spread(reach)
 
     def typical(room: Floats) -> Floats:
-        jump = np.minimum(room, limit) * rarity
+        jump = np.clip(room, 0, limit) * rarity
         squares = jump * jump
         return divide(cells.by.sum(squares * jump), cells.by.sum(squares))
 
-    return typical(down), typical(up)
+    return typical(down - miss), typical(up + miss)
 
 
 def _degrees_of_freedom(linear: Linear, weight: Floats) -> Floats:

@@ -153,7 +153,8 @@ class Units:
             return None
         expanded = self._collapse(np.nan_to_num(sample.evaluate(columns)) / sample.pi)
         local = self._local(expanded)[0]
-        length = np.maximum(np.linalg.norm(expanded, axis=1, keepdims=True), 1e-300)
+        length = np.linalg.norm(expanded, axis=1, keepdims=True)
+        length[length == 0] = np.inf
         axes, sizes, basis = np.linalg.svd(local / length, full_matrices=False)
         keep = sizes > 1e-9
         if request.variance != "auto":
