@@ -7,11 +7,12 @@ from polars_annot.estimate.grouping import Grouping, divide
 
 MOST_FOLDS = 20
 # Penalties, as shares of the rows' total weight.
-_PENALTIES = (1e-6, 1e-3, 4e-3, 0.012, 0.035, 0.1, 0.3, 1.0, 3.0)
+_PENALTIES = (1e-6, 1e-3, 4e-3, 0.012, 0.035, 0.1, 0.3, 1.0)
 # A feature's prior scale is its correlation with the label to one of these powers.
 _POWERS = (0.0, 1.0, 2.5)
-_NO_EFFECT = 0.8
-_TEMPERATURE = 1.5
+# The prior odds that no feature has an effect, over the root of their number.
+_NO_EFFECT = 0.12
+_TEMPERATURE = 2.0
 
 
 def cross_fit(
@@ -46,7 +47,7 @@ def cross_fit(
     errors = np.maximum(errors.sum(axis=2), 1e-14 * squares.sum(axis=1) + 1e-300)
     n_rows = divide(groups.sum(weight) ** 2, groups.sum(weight**2))[:, None]
     odds = (errors / errors.min(axis=0)) ** (-n_rows / 2 / _TEMPERATURE)
-    odds[0] *= _NO_EFFECT / (1 - _NO_EFFECT) * (len(odds) - 1)
+    odds[0] *= _NO_EFFECT * np.sqrt(size - 1) * (len(odds) - 1) + 1e-12
     blend = np.einsum("cgfpk,cgk->gfpk", fits, odds / odds.sum(axis=0))
 
     unseen = np.zeros_like(labels)
