@@ -108,6 +108,7 @@ def _between(sample: Sample) -> pl.DataFrame:
         cells,
         shown[:, first] - shown[:, second],
         unseen=each.unseen[:, first] + each.unseen[:, second],
+        beyond=each.beyond[:, first] + each.beyond[:, second],
         bias=each.bias[:, first] + each.bias[:, second],
         leverage=None if each.leverage is None else each.leverage[:, entry],
         **parts,

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import polars as pl
 
@@ -13,7 +13,7 @@ from polars_annot.core.errors import SampleError
 from polars_annot.core.record import PI
 from polars_annot.estimate.cells import Cells
 from polars_annot.estimate.grouping import Grouping
-from polars_annot.estimate.sample import Sample
+from polars_annot.estimate.sample import Sample, of_group
 
 FrameSums = Callable[[Sequence[pl.Expr], bool], Floats]
 
@@ -27,12 +27,14 @@ class Domain:
         frame_sums: For some expressions, the frame's sums of `h` times each, or of `|h|` times
             each: by expression, term and group. None where only the sample shows `h`.
         mass: The frame's sums of `|h|`, if known.
+        beyond: The part of `mass` on rows that would weigh more than any that was drawn.
     """
 
     cells: Cells
     multipliers: Floats
     frame_sums: FrameSums | None
     mass: Floats | None
+    beyond: Floats | float = 0.0
 
     @classmethod
     def of(
@@ -58,10 +60,12 @@ class Domain:
         if not (on_frame and sample.sizes is not None):
             require_reachable(sample, sample.reachable, None)
             return cls(cells, multipliers, None, None)
-        if not terms:
+        if terms:
+            domain = cls.checked(cells, multipliers, frame_sums, list(terms))
+        else:
             require_reachable(sample, sample.reachable, None)
-            return cls(cells, multipliers, frame_sums, sample.sizes[None])
-        return cls.checked(cells, multipliers, frame_sums, list(terms))
+            domain = cls(cells, multipliers, frame_sums, sample.sizes[None])
+        return replace(domain, beyond=_beyond(domain, factors, constant=not terms))
 
     @classmethod
     def checked(
@@ -116,6 +120,21 @@ class Domain:
         rows = Grouping(self.cells.row, self.sample.rows.height)
         lengths = np.sqrt(rows.sum((self.multipliers**2).sum(axis=0)))
         return np.where(self.sample.group >= 0, lengths, lengths.max(initial=0.0))
+
+
+def _beyond(domain: Domain, factors: list[pl.Expr], *, constant: bool) -> Floats | float:
+    sample, cells = domain.sample, domain.cells
+    drawn = sample.rows[PI].to_numpy()[cells.row]
+    heaviest = cells.groups.max(abs(domain.multipliers) * (1 / drawn - 1))
+    if constant and ((1 - sample.least) <= 1.1 * heaviest * sample.least).all():
+        return 0.0
+    pi = pl.col(PI)
+    parts = [
+        (factor.abs() * (1 - pi) - of_group(limit) * pi).clip(0.0).sum().alias(f"__sum_{place}")
+        for place, (factor, limit) in enumerate(zip(factors, heaviest, strict=True))
+    ]
+    found = reduce(sample.domain_rows(parts), sample.request.by, *parts)
+    return found.drop(sample.request.by).to_numpy().T
 
 
 def require_reachable(sample: Sample, reachable: bool, terms: list[str] | None) -> None:

@@ -9,13 +9,13 @@ from polars_annot.estimate.cells import Cells
 from polars_annot.estimate.grouping import divide
 
 BY_ENTRY = ("error", "process", "miss", "to_low", "to_high", "step")
-_BY_GROUP = ("estimate", "unseen", "bias")
-SIZES = ("step", "unseen", "bias")
+_BY_GROUP = ("estimate", "unseen", "beyond", "bias")
+SIZES = ("step", "unseen", "beyond", "bias")
 
 
 @dataclass(frozen=True)
 class Linear:
-    """One row an output. `estimate`, `unseen` and `bias` have a column a group, the rest an entry.
+    """One row an output. `estimate`, and `unseen` to `bias`, are by group; the rest by entry.
 
     Attributes:
         error: The weighted residual, whose sum has the estimate's design variance.
@@ -24,6 +24,7 @@ class Linear:
         to_low, to_high: The change in the estimate if the label went to an end of its range.
         step: The least `miss` that counts as a disagreement.
         unseen: How much of the target lies on rows without a label.
+        beyond: How far rows that outweigh all the sampled ones could move it.
         bias: A bound on the bias from trimmed weights.
         leverage: How much of its own residual the entry's fit hides; None where nothing is fitted.
         skewed: False where the estimate's scale, such as a logit, already evens out the skew.
@@ -39,6 +40,7 @@ class Linear:
     to_high: Floats
     step: Floats
     unseen: Floats
+    beyond: Floats
     bias: Floats
     leverage: Floats | None = None
     skewed: bool = True

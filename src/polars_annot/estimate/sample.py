@@ -33,7 +33,7 @@ class Sample:
         group: Each row's place in `groups`, or -1 outside `where`.
         sizes: Each group's rows in the frame. None where only the sample shows who belongs.
         scored: The share of the frame that the first of two phases picked, else 1.
-        reachable: Whether every row of the groups had a chance of a label.
+        least: Each group's least `pi` in the frame.
         fixed_size: Whether the draw fixed the size of the sample.
         complete: False if rows were left out, which undoes a draw's balance.
     """
@@ -48,7 +48,7 @@ class Sample:
     group: Ints
     sizes: Floats | None
     scored: float
-    reachable: bool
+    least: Floats
     fixed_size: bool
     complete: bool
 
@@ -63,7 +63,9 @@ class Sample:
             raise DataError("`where` is true on no row. Check the condition.")
         totals = inside
         if request.where is not None:
-            totals = reduce(inside.lazy(), request.by, pl.col("__rows").sum())
+            totals = reduce(
+                inside.lazy(), request.by, pl.col("__rows").sum(), pl.col("__least").min()
+            )
         groups = totals.select(request.by)
 
         rows = plan.select(*dict.fromkeys([*request.reads, *side]))
@@ -89,16 +91,21 @@ class Sample:
             rate = _response_rates(rows, known, record.strata, group >= 0)[known]
             rows, group = rows.filter(known), group[known]
             pi, weight, known = pi[known] * rate, weight[known] / rate, known[known]
-        reachable = not (inside["__least"] == 0).any()
+        least = totals["__least"].fill_null(1.0).to_numpy()
         return cls(
             request, plan, rows, known, pi, weight, groups, group,
-            None if hidden else sizes, scored, reachable, fixed_size, complete,
+            None if hidden else sizes, scored, least, fixed_size, complete,
         )  # fmt: skip
 
     @property
     def n_groups(self) -> int:
         """At least one."""
         return max(self.groups.height, 1)
+
+    @property
+    def reachable(self) -> bool:
+        """Whether every row of the groups had a chance of a label."""
+        return bool((self.least > 0).all())
 
     @cached_property
     def keys(self) -> Ints:

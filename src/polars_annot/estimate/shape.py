@@ -11,6 +11,8 @@ from polars_annot.estimate.process import process_share, process_variance
 
 # After this many disagreements, half of the range beyond the largest one is still feared.
 _HALF_TRUSTED = 2.0
+# Rows with this many expected picks among them are all missed in one draw of 40.
+_MISSED = 3.7
 
 
 @dataclass(frozen=True)
@@ -70,8 +72,12 @@ def _jumps(linear: Linear, chance: Floats, down: Floats, up: Floats) -> tuple[Fl
     """
     cells = linear.cells
     span, miss = down + up, cells.collapse(linear.miss)
-    uncertain = cells.units.sample.pi[cells.row] < 1 if not process_share(linear) else True
-    disagreements = cells.groups.sum(((abs(linear.miss) > linear.step) & uncertain).astype(float))
+    misses = cells.collapse((abs(linear.miss) > linear.step).astype(float))
+    if cells.units.clusters is not None:
+        # Misses that cancel within a cluster say nothing of how far a cluster can be off.
+        step = cells.collapse(linear.step) / cells.collapse(np.ones(len(cells.row)))
+        misses = np.minimum(misses, np.floor(divide(abs(miss), step)))
+    disagreements = cells.by.sum(misses * (chance > 0))
     worst = cells.by.max(divide(abs(miss), span))
     reach = worst + np.maximum(1 - worst, 0) / (1 + (disagreements / _HALF_TRUSTED) ** 2)
     # Missing k units with chance c each is as likely as missing -k log(c) of a Poisson count.
@@ -84,7 +90,11 @@ def _jumps(linear: Linear, chance: Floats, down: Floats, up: Floats) -> tuple[Fl
         squares = jump * jump
         return divide(cells.by.sum(squares * jump), cells.by.sum(squares))
 
-    return typical(down - miss), typical(up + miss)
+    below, above = typical(down - miss), typical(up + miss)
+    if not linear.beyond.any():
+        return below, above
+    growth = 1 + divide(linear.beyond / _MISSED * reach, typical(span))
+    return below * growth, above * growth
 
 
 def _degrees_of_freedom(linear: Linear, weight: Floats) -> Floats:

@@ -55,8 +55,15 @@ def total(
     low, high = values.low[:, None], values.high[:, None]
     reach = high - low if centre or guess is not None else np.maximum(abs(low), abs(high))
     unseen = domain.unseen * (high - low)
+    beyond = np.broadcast_to(domain.beyond * unit * (high - low), unseen.shape)
     by_entry = error, process, weighted_miss, lever * (low - labels), lever * (high - labels)
-    parts = *by_entry, abs(lever) * values.gap[:, None], unseen, _trimmed(domain) * unit * reach
+    parts = (
+        *by_entry,
+        abs(lever) * values.gap[:, None],
+        unseen,
+        beyond,
+        _trimmed(domain) * unit * reach,
+    )
     outputs = len(labels) * len(h)
     flat = [part.reshape(outputs, part.shape[-1]) for part in (estimate, *parts)]
     leverage = divide(size, groups.spread(drawn)) if centre and len(h) == 1 else None
