@@ -15,8 +15,8 @@ from typing import Any
 import polars as pl
 
 from polars_annot.core.errors import ArgumentError, DataError
+from polars_annot.core.extras import require_extra
 from polars_annot.labels.choices import CHOICES
-from polars_annot.labels.extras import require_extra
 from polars_annot.labels.parts import Part, places_of
 from polars_annot.labels.tools import annotation_rows
 

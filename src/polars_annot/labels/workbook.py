@@ -10,8 +10,8 @@ from typing import Any
 import polars as pl
 
 from polars_annot.core.errors import DataError
+from polars_annot.core.extras import require_extra
 from polars_annot.labels.choices import CHOICES, Allowed, to_text
-from polars_annot.labels.extras import require_extra
 from polars_annot.labels.keys import SHEET_KEY
 
 _MOST_ROWS, _MOST_CHARACTERS, _MOST_DIGITS = 2**20 - 1, 2**15 - 1, 15

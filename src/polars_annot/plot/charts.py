@@ -9,8 +9,8 @@ import polars as pl
 
 from polars_annot.core.bridge import AnyFrame, schema_of
 from polars_annot.core.columns import Column
+from polars_annot.core.extras import require_extra
 from polars_annot.core.record import RECORD, read_design
-from polars_annot.labels.extras import require_extra
 from polars_annot.plot.curves import design_curve, estimate_curve
 from polars_annot.plot.tables import (
     estimate_rows,
