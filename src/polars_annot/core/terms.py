@@ -48,9 +48,12 @@ def terms_of(
     for name in features:
         if name in text:
             levels = levels_of(plan.drop_nulls(name), "features", name)[1:]
-            terms |= {f"{name}={level}": indicator(name, level) for level in levels}
+            made = {f"{name}={level}": indicator(name, level) for level in levels}
         else:
-            terms[name] = real(name)
+            made = {name: real(name)}
+        if twice := sorted(made.keys() & terms.keys()):
+            raise DataError(f"`features` make the terms {twice} twice. Rename the column {name!r}.")
+        terms |= made
     if len(terms) > MOST_TERMS:
         raise DataError(
             f"`features` make {len(terms):,} terms, and the limit is {MOST_TERMS:,}. "

@@ -11,6 +11,7 @@ from polars_annot.core.columns import Column, Table, real
 from polars_annot.core.errors import ArgumentError, DataError
 from polars_annot.core.guards import Within, require_rows
 from polars_annot.panel.passes import COUNT, ENTITY, UNIT, Runner, Sums, run_locally
+from polars_annot.panel.side import sort_key
 
 TOTAL = "__total"
 
@@ -34,7 +35,7 @@ def counts(frame: Frame, unit: Column, entity: Column, count: Column | None = No
     if taken := {names.unit, names.entity} & {"count", "share"}:
         raise ArgumentError(f"`counts` adds the column {taken.pop()!r}. Rename yours first.")
     source = pl.Int64() if names.count is None else table.schema[names.count]
-    dtype = pl.Int64() if source.is_integer() else pl.Float64()
+    dtype = pl.Int64() if source.is_integer() or source == pl.Boolean else pl.Float64()
 
     def step(plan: pl.LazyFrame) -> pl.LazyFrame:
         events = names.events(plan)
@@ -44,7 +45,7 @@ def counts(frame: Frame, unit: Column, entity: Column, count: Column | None = No
         return (
             pairs.lazy()
             .join(totals.lazy(), on=UNIT)
-            .sort(UNIT, ENTITY)
+            .sort(sort_key(key, pairs.schema[key]) for key in (UNIT, ENTITY))
             .select(
                 pl.col(UNIT).alias(names.unit),
                 pl.col(ENTITY).alias(names.entity),

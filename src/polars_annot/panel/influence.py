@@ -7,18 +7,19 @@ from typing import TYPE_CHECKING, Any
 import polars as pl
 
 from polars_annot.core.arrays import Floats, np
-from polars_annot.core.vectors import INFLUENCE, TEXT
+from polars_annot.core.vectors import INFLUENCE
 from polars_annot.panel.contrast import combine
 from polars_annot.panel.counts import TOTAL, refuse_null
 from polars_annot.panel.passes import COUNT, ENTITY, UNIT, Sums
 from polars_annot.panel.regression import Regression
-from polars_annot.panel.side import require_one_row_each
+from polars_annot.panel.side import require_one_row_each, sort_key
 
 if TYPE_CHECKING:
     from polars_annot.panel.panel import Panel
 
 LOSSES = ("coefficient", "prediction", "regressor")
 SCORE = "score"
+_SIDE = "__side"
 
 
 def project(panel: Panel[Any], regression: Regression, values: Floats) -> pl.DataFrame:
@@ -52,30 +53,26 @@ def influence_table(
         length = pl.col("__length").fill_null(0.0)
         score = pl.when(length - score > 1e-12 * length).then(length - score).otherwise(0.0)
 
-    entity = panel.names.entity
-    key = pl.col(ENTITY).cast(panel.entity_dtype).alias(entity)
+    key = pl.col(ENTITY).cast(panel.entity_dtype)
     plan = found.lazy().select(key, *parts.values(), score.alias(SCORE))
-    others: list[str] = []
+    vector = pl.struct(part.fill_null(0.0).alias(term) for term, part in parts.items())
+    columns = [
+        pl.col(ENTITY).alias(panel.names.entity),
+        vector.alias(INFLUENCE),
+        pl.col(SCORE).fill_null(0.0),
+    ]
     if panel.entities is not None:
         entities = panel.entities.collect()
-        require_one_row_each(entities, "entities", entity)
-        others = entities.drop(entity).columns
-        side = (
-            entities.lazy().select(
-                pl.col(entity).cast(panel.entity_dtype),
-                pl.struct(pl.exclude(entity)).alias("__side"),
-            )
-            if others
-            else entities.lazy().cast({entity: panel.entity_dtype})
+        require_one_row_each(entities, "entities", panel.names.entity)
+        # In a struct, the user's columns cannot clash with ours.
+        side = entities.lazy().select(
+            pl.col(panel.names.entity).cast(panel.entity_dtype).alias(ENTITY),
+            pl.struct(pl.all()).alias(_SIDE),
         )
-        plan = plan.join(side, on=entity, how="full", coalesce=True)
-    vector = pl.struct(part.fill_null(0.0).alias(term) for term, part in parts.items())
-    order = pl.col(entity).cast(pl.String) if isinstance(panel.entity_dtype, TEXT) else entity
-    columns = [pl.col("__side").struct.field(name) for name in others]
-    plan = plan.sort(order).select(
-        entity, vector.alias(INFLUENCE), pl.col(SCORE).fill_null(0.0), *columns
-    )
-    return plan.collect().lazy()
+        plan = plan.join(side, on=ENTITY, how="full", coalesce=True)
+        others = [name for name in entities.columns if name != panel.names.entity]
+        columns += [pl.col(_SIDE).struct.field(name) for name in others]
+    return plan.sort(sort_key(ENTITY, panel.entity_dtype)).select(columns).collect().lazy()
 
 
 def _fitted_length(regression: Regression, parts: list[pl.Expr]) -> pl.Expr:

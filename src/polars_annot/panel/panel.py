@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Generic, Literal
 
 import polars as pl
@@ -15,13 +15,14 @@ from polars_annot.core.columns import Column, Columns, Table, real
 from polars_annot.core.errors import ArgumentError, DataError
 from polars_annot.core.guards import Within, check, show
 from polars_annot.core.terms import INTERCEPT, require_features, terms_of
-from polars_annot.core.vectors import INFLUENCE, TEXT
+from polars_annot.core.vectors import INFLUENCE
 from polars_annot.panel.contrast import Contrast, contrasts_of
-from polars_annot.panel.counts import TOTAL, Names
+from polars_annot.panel.counts import TOTAL, Names, refuse_null
 from polars_annot.panel.influence import LOSSES, SCORE, influence_table, project
 from polars_annot.panel.passes import COUNT, ENTITY, UNIT, Runner, Sums, run_locally
 from polars_annot.panel.regression import Regression, feature_matrix, ridge_for
-from polars_annot.panel.side import key_as, require_key, require_one_row_each
+from polars_annot.panel.side import common_dtype, require_key, require_one_row_each, sort_key
+from polars_annot.panel.tasks import ray_runner
 
 
 def panel(
@@ -35,6 +36,7 @@ def panel(
     entities: AnyFrame | None = None,
     total: Column | None = None,
     ridge: float | Literal["auto"] | None = None,
+    ray: bool | str = False,
 ) -> Panel[Frame]:
     """Describe a regression of each unit's share of labelled activity on the unit's features.
 
@@ -56,6 +58,10 @@ def panel(
             total is zero drop out.
         ridge: Added to the diagonal of `X'X`. "auto" adds 1e-8 if the terms are collinear,
             which is otherwise an error.
+        ray: Make the passes over the counts as Ray tasks, each on a group of files. True uses
+            the Ray that is running or that `RAY_ADDRESS` names, and otherwise starts one on
+            this machine; a string is a cluster's address. `frame` must be one scan of files,
+            followed only by steps that treat each row alone.
 
     Examples:
         >>> visits = pl.DataFrame({"user": [1, 1, 2], "site": ["a", "b", "a"]})
@@ -66,7 +72,9 @@ def panel(
     names = Names.of(table, unit, entity, count)
     if names.entity in (INFLUENCE, SCORE):
         raise ArgumentError(f"The influence table has its own {names.entity!r}. Rename `entity`.")
-    if ridge is not None and ridge != "auto":
+    if isinstance(ridge, str):
+        one_of("ridge", ridge, ["auto"])
+    elif ridge is not None:
         ridge = number("ridge", ridge, ends="[)")
     if entities is not None:
         require_key(schema_of(entities), "entities", names.entity, table.schema[names.entity])
@@ -76,10 +84,11 @@ def panel(
         require_key(schema_of(units), "units", names.unit, table.schema[names.unit])
         rows, terms = _read_units(units.lazy().collect(), names.unit, features, total)
         ridge_for(feature_matrix(rows, terms), list(terms), ridge, "the rows of `units`")
-    elif total is not None or Table(frame).names("features", features):
+    elif total is not None or isinstance(features, pl.Expr) or features:
         raise ArgumentError("`features` and `total` are columns of `units`. Pass that table too.")
     side = None if entities is None else entities.lazy()
-    return Panel(table.frame, names, rows, side, ridge, terms)
+    runner = run_locally if ray is False else ray_runner(table.frame, ray)
+    return Panel(table.frame, names, rows, side, ridge, terms, runner)
 
 
 def _read_units(
@@ -90,6 +99,8 @@ def _read_units(
     require_features(table.schema, columns)
     denominator = table.optional("total", total, numeric=True)
     rows = table.frame
+    if rows.is_empty():
+        raise DataError("`units` has no rows. Give it one for each unit of the panel.")
     require_one_row_each(rows, "units", unit)
     if denominator is not None:
         check(rows.lazy(), [Within("total", denominator)])
@@ -107,7 +118,7 @@ class Panel(Generic[Frame]):
     entities: pl.LazyFrame | None
     ridge: float | str | None
     expressions: dict[str, pl.Expr]
-    runner: Runner = field(default=run_locally)
+    runner: Runner = run_locally
 
     def __repr__(self) -> str:
         return f"Panel(unit={self.names.unit!r}, entity={self.names.entity!r}, terms={self.terms})"
@@ -136,6 +147,12 @@ class Panel(Generic[Frame]):
             contrast: Score only these: a term, a `{term: weight}` or a list of those.
             label_norms: The squared size of the label, which multiplies the score: a number or
                 a column of `entities`.
+
+        Examples:
+            >>> visits = pl.DataFrame({"user": [1, 1, 2], "site": ["a", "b", "a"]})
+            >>> sites = visits.annot.panel(unit="user", entity="site").influence()
+            >>> sites["influence"].struct.field("intercept").round(9).to_list()
+            [0.75, 0.25]
         """
         one_of("loss", loss, LOSSES)
         if contrast is not None and loss != "coefficient":
@@ -168,6 +185,11 @@ class Panel(Generic[Frame]):
             `n_units` in the regression, `n_units_dropped` for a zero total, `n_entities`,
             `n_pairs` with a positive count, `density`, `n_terms`, the `condition_number` of
             `X'X`, and the `ridge` that was added to it.
+
+        Examples:
+            >>> visits = pl.DataFrame({"user": [1, 1, 2], "site": ["a", "b", "a"]})
+            >>> visits.annot.panel(unit="user", entity="site").summary()["density"].item()
+            0.75
         """
         sizes = ["n_units", "n_units_dropped", "n_entities", "n_pairs", "n_terms"]
         schema: dict[str, pl.DataType] = dict.fromkeys(sizes, pl.Int64())
@@ -192,6 +214,11 @@ class Panel(Generic[Frame]):
 
         These are the singular values of the unit-length influence vectors, over the largest.
         If the second is near zero, every loss and contrast gives the same design.
+
+        Examples:
+            >>> visits = pl.DataFrame({"user": [1, 1, 2], "site": ["a", "b", "a"]})
+            >>> visits.annot.panel(unit="user", entity="site").spectrum().rows()
+            [(1, 1.0)]
         """
         schema = {"component": pl.Int64(), "singular_value": pl.Float64()}
 
@@ -200,6 +227,8 @@ class Panel(Generic[Frame]):
             vectors = project(self, regression, regression.operator).drop(ENTITY).to_numpy()
             lengths = np.linalg.norm(vectors, axis=1, keepdims=True)
             values = np.linalg.svd(vectors / np.maximum(lengths, 1e-300), compute_uv=False)
+            if not values[0]:
+                raise DataError("No entity has any influence. Check `count` and `total`.")
             return pl.DataFrame([np.arange(1, len(values) + 1), values / values[0]], schema)
 
         return self._result("spectrum", compute, schema)
@@ -210,12 +239,15 @@ class Panel(Generic[Frame]):
         name = self.names.entity
         own = self.frame.collect_schema()[name]
         other = own if self.entities is None else self.entities.collect_schema()[name]
-        return own if own == other else pl.String() if isinstance(own, TEXT) else pl.Int64()
+        return common_dtype(own, other)
 
     @property
     def events(self) -> pl.LazyFrame:
-        """The counts, as `UNIT`, `ENTITY` and `COUNT`."""
-        return self.names.events(self.frame.lazy())
+        """The counts, as `UNIT`, `ENTITY` and `COUNT`. `UNIT` can hold every id of `units`."""
+        events, name = self.names.events(self.frame.lazy()), self.names.unit
+        own = self.frame.collect_schema()[name]
+        dtype = own if self.units is None else common_dtype(own, self.units.schema[name])
+        return events if dtype == own else events.cast({UNIT: dtype})
 
     def sums(self, sums: Sums) -> pl.DataFrame:
         """Make one pass over the counts."""
@@ -227,7 +259,9 @@ class Panel(Generic[Frame]):
         if self.units is None:
             rows = totals.with_columns(pl.col(UNIT).alias(self.names.unit))
         else:
-            rows = self.units.with_columns(key_as(self.names.unit, totals[UNIT].dtype).alias(UNIT))
+            rows = self.units.with_columns(
+                pl.col(self.names.unit).cast(totals[UNIT].dtype).alias(UNIT)
+            )
             unknown = totals.join(rows, on=UNIT, how="anti").filter(pl.col(TOTAL) > 0)
             if unknown.height:
                 raise DataError(
@@ -237,7 +271,7 @@ class Panel(Generic[Frame]):
                 )
             if TOTAL not in rows.columns:
                 rows = rows.join(totals, on=UNIT, how="left")
-        active = rows.filter(pl.col(TOTAL) > 0).sort(self.names.unit)
+        active = rows.filter(pl.col(TOTAL) > 0).sort(sort_key(UNIT, rows.schema[UNIT]))
         every = pl.concat([rows.select(UNIT), totals.select(UNIT)]).unique()
         inactive = every.join(active, on=UNIT, how="anti")
         return Regression.of(active, self.expressions, self.ridge, inactive)
@@ -246,6 +280,7 @@ class Panel(Generic[Frame]):
         """V: `UNIT`, `ENTITY` and, as `COUNT`, the share, for each pair where it is positive."""
         totals = regression.units.select(UNIT, TOTAL)
         pairs = self.sums(Sums([UNIT, ENTITY], [pl.col(COUNT) / pl.col(TOTAL)], totals))
+        refuse_null(pairs[ENTITY], "entity", self.names.entity)
         return pairs.filter(pl.col(COUNT) > 0)
 
     def _result(

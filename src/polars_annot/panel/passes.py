@@ -16,6 +16,7 @@ COUNT = "__count"
 # A streaming `group_by` keeps the rows of rare keys until it ends, so its memory grows with its
 # input. Chunks of this many values bound that.
 _CELLS_A_CHUNK = 2**24
+_ROWS_BEFORE_MERGING = 2**20
 
 
 @dataclass(frozen=True)
@@ -44,7 +45,7 @@ class Sums:
         held: list[pl.DataFrame] = []
         for part in parts:
             held.append(part)
-            if sum(later.height for later in held[1:]) > max(held[0].height, 2**20):
+            if sum(later.height for later in held[1:]) > max(held[0].height, _ROWS_BEFORE_MERGING):
                 held = [self._add(held)]
         return self._add(held) if len(held) > 1 else held[0]
 
@@ -59,7 +60,7 @@ def run_locally(events: pl.LazyFrame, sums: Sums) -> pl.DataFrame:
     """Make the pass in this process."""
 
     def parts() -> Iterator[pl.DataFrame]:
-        rows = _CELLS_A_CHUNK // (len(sums.values) + 3)
+        rows = max(1, _CELLS_A_CHUNK // (len(sums.values) + 3))
         chunk: list[pl.DataFrame] = []
         for batch in events.select(_columns_read(sums)).collect_batches():
             if sum(part.height for part in chunk) >= rows:
@@ -73,4 +74,6 @@ def run_locally(events: pl.LazyFrame, sums: Sums) -> pl.DataFrame:
 
 def _columns_read(sums: Sums) -> list[str]:
     used = {*sums.keys, *(name for value in sums.values for name in value.meta.root_names())}
-    return [name for name in (UNIT, ENTITY, COUNT) if name in used or name == sums.on]
+    if sums.table is not None:
+        used.add(sums.on)
+    return [name for name in (UNIT, ENTITY, COUNT) if name in used]

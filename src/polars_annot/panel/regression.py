@@ -54,8 +54,9 @@ class Regression:
     @property
     def condition_number(self) -> float:
         """Of `X'X + ridge I`."""
-        squares = np.linalg.svd(self.features, compute_uv=False) ** 2 + self.ridge
-        return float(squares[0] / squares[-1])
+        squares = np.linalg.svd(self.features, compute_uv=False) ** 2
+        least = squares[-1] if len(squares) == self.features.shape[1] else 0.0
+        return float((squares[0] + self.ridge) / (least + self.ridge))
 
 
 def feature_matrix(units: pl.DataFrame, terms: dict[str, pl.Expr]) -> Floats:

@@ -36,7 +36,7 @@ def shortlist(frame: Frame, n: int, *, score: Column = "score") -> Frame:
         return best.sort(name, "__row", descending=[True, False]).with_columns(
             record.column(),
             rank=pl.int_range(1, pl.len() + 1, dtype=pl.Int64),
-            coverage=real(name).cum_sum() / total,
+            coverage=(real(name).cum_sum() / total).clip(upper_bound=1.0),
         )
 
     return run(table.frame, "shortlist", step, reads=[name], adds=adds)

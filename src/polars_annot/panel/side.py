@@ -33,7 +33,21 @@ def require_one_row_each(table: pl.DataFrame, argument: str, name: str) -> None:
         )
 
 
+def common_dtype(own: pl.DataType, other: pl.DataType) -> pl.DataType:
+    """A dtype that holds the ids of two tables which `require_key` has passed."""
+    if own == other:
+        return own
+    if isinstance(own, TEXT):
+        return pl.String()
+    empty = [pl.DataFrame(schema={"id": dtype}) for dtype in (own, other)]
+    return pl.concat(empty, how="vertical_relaxed").dtypes[0]
+
+
 def key_as(name: str, dtype: pl.DataType) -> pl.Expr:
     """An id column in the panel's dtype; null where that cannot hold the value."""
-    key = pl.col(name).cast(pl.String) if isinstance(dtype, TEXT) else pl.col(name)
-    return key.cast(dtype, strict=False)
+    return sort_key(name, dtype).cast(dtype, strict=False)
+
+
+def sort_key(name: str, dtype: pl.DataType) -> pl.Expr:
+    """What ids are sorted by: the same order for String, Categorical and Enum."""
+    return pl.col(name).cast(pl.String) if isinstance(dtype, TEXT) else pl.col(name)

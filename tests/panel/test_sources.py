@@ -1,0 +1,116 @@
+"""The results do not depend on how the counts are stored or read."""
+
+from itertools import product
+
+import polars as pl
+import pytest
+from polars.io.plugins import register_io_source
+from polars.testing import assert_frame_equal
+
+from polars_annot.panel import passes
+
+
+def same(found, expected):
+    assert_frame_equal(found.lazy().collect(), expected, rel_tol=1e-9, abs_tol=1e-15)
+
+
+def drawn(panel):
+    sample = panel.influence().annot.design_optimal(15).annot.draw("site", seed=4)
+    return sample.lazy().filter("selected").collect()["site"].to_list()
+
+
+@pytest.mark.parametrize("kind", ["parquet", "csv", "ipc"])
+def test_many_files_of_shuffled_rows(world, scatter, kind):
+    panel, whole = (
+        world.panel(scatter(world.events, kind), units=world.units.reverse()),
+        world.panel(),
+    )
+    assert isinstance(panel.influence(), pl.LazyFrame)
+    same(panel.influence(loss="regressor"), whole.influence(loss="regressor"))
+    same(panel.summary(), whole.summary())
+    same(panel.spectrum(), whole.spectrum())
+    assert drawn(panel) == drawn(whole)
+    assert len(drawn(whole)) == 15
+
+
+def test_hive_partitions(world, tmp_path):
+    world.events.write_parquet(tmp_path, partition_by="user")
+    same(world.panel(pl.scan_parquet(tmp_path)).influence(), world.panel().influence())
+
+
+def source(rows, reads):
+    def batches(columns, predicate, n_rows, size):
+        reads.append(columns)
+        for batch in rows.iter_slices(100):
+            yield (batch if predicate is None else batch.filter(predicate)).select(columns)
+
+    return register_io_source(batches, schema=rows.schema)
+
+
+def test_chunked_passes(world, scatter, monkeypatch):
+    expected, sizes, over = world.panel().influence(loss="regressor"), [], passes.Sums.over
+    monkeypatch.setattr(passes, "_CELLS_A_CHUNK", 1)
+    monkeypatch.setattr(passes, "_ROWS_BEFORE_MERGING", 1)
+    monkeypatch.setattr(
+        passes.Sums, "over", lambda sums, rows: sizes.append(rows.height) or over(sums, rows)
+    )
+    same(world.panel(scatter(world.events)).influence(loss="regressor"), expected)
+    assert max(sizes) < world.events.height
+    assert sum(sizes) == 3 * world.events.height
+
+
+def test_building_a_plan_reads_no_counts_and_running_it_reads_them_twice(world):
+    reads = []
+    events = source(world.events.with_columns(text=pl.lit("unused")), reads)
+    panel = world.panel(events)
+    plan = panel.influence().annot.design_optimal(5).annot.draw("site", seed=1)
+    others = [panel.summary(), panel.spectrum(), events.annot.counts("user", "site")]
+    others += [panel.influence().annot.shortlist(3)]
+    others += [panel.influence().annot.design_unit_se(0.1, panel=panel)]
+    for query in [plan, *others]:
+        query.collect_schema()
+    assert reads == []
+    assert plan.collect_schema() == plan.collect().schema
+    assert [set(columns) for columns in reads] == [{"user", "n"}, {"user", "site", "n"}]
+
+
+def test_a_later_filter_or_select_changes_no_value(world):
+    plan, whole = world.panel(world.events.lazy()).influence(), world.panel().influence()
+    same(plan.filter(site="s09").select("score"), whole.filter(site="s09").select("score"))
+    same(plan.head(3), whole.head(3))
+
+
+def as_id(rows, dtype, name):
+    if dtype in (pl.Int32, pl.Int64, pl.UInt8, pl.UInt64):
+        return rows.cast({name: dtype})
+    rows = rows.with_columns(pl.col(name).cast(pl.String).str.zfill(3))
+    # Each Enum knows only its own table's ids, and not in sorted order.
+    levels = rows[name].unique().sort(descending=True)
+    return rows.cast({name: pl.Enum(levels) if dtype == pl.Enum else dtype})
+
+
+@pytest.mark.parametrize(
+    ("own", "other"),
+    [
+        *product([pl.String, pl.Categorical, pl.Enum], repeat=2),
+        *product([pl.Int32, pl.Int64], repeat=2),
+        (pl.UInt8, pl.Int64),
+        (pl.UInt64, pl.Int32),
+    ],
+)
+def test_id_dtypes_may_differ_between_tables(world, own, other):
+    events = world.events.with_columns(pl.col("site").str.slice(1).cast(int))
+    strangers = world.units.head(3).with_columns(pl.col("user") + 300)
+    units = pl.concat([world.units, strangers]).with_columns(all=(pl.col("user") != 302) * 500)
+    entities = pl.DataFrame({"site": [7, 400], "cost": [1.0, 2.0]})
+    plain = world.panel(events, units=units, entities=entities, total="all")
+    panel = world.panel(
+        as_id(as_id(events, own, "user"), own, "site").lazy(),
+        units=as_id(units, other, "user"),
+        entities=as_id(entities, other, "site"),
+        total="all",
+    )
+    number = pl.col("site").cast(pl.String).cast(pl.Int64)
+    same(panel.influence().with_columns(number), plain.influence())
+    same(panel.summary(), plain.summary())
+    assert panel.regression().units[passes.UNIT].n_unique() == 42
