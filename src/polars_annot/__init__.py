@@ -17,6 +17,7 @@ from polars_annot.design.robust import design_robust
 from polars_annot.design.stratified import design_stratified
 from polars_annot.design.summary import design_summary
 from polars_annot.design.uniform import design_uniform
+from polars_annot.design.unit_se import design_unit_se
 from polars_annot.draw.declare import declare
 from polars_annot.draw.top_up import top_up
 from polars_annot.draw.verb import draw
@@ -66,6 +67,7 @@ __all__ = [
     "design_stratified",
     "design_summary",
     "design_uniform",
+    "design_unit_se",
     "draw",
     "estimate_classifier",
     "estimate_coefficients",

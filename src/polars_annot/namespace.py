@@ -24,6 +24,7 @@ from polars_annot.design.robust import design_robust
 from polars_annot.design.stratified import design_stratified
 from polars_annot.design.summary import design_summary
 from polars_annot.design.uniform import design_uniform
+from polars_annot.design.unit_se import design_unit_se
 from polars_annot.draw.declare import declare
 from polars_annot.draw.top_up import top_up
 from polars_annot.draw.verb import draw
@@ -78,6 +79,7 @@ class Annot:
     design_core_tail = Verb(design_core_tail)
     design_robust = Verb(design_robust)
     design_for_risk = Verb(design_for_risk)
+    design_unit_se = Verb(design_unit_se)
     design_cost_optimal = Verb(design_cost_optimal)
     design_given = Verb(design_given)
     design_summary = Verb(design_summary)
