@@ -41,19 +41,14 @@ def test_weight_is_one_over_pi():
     assert by_pi["estimate"][0] == 4 * ROWS.filter("chosen")["y"].sum()
 
 
-def test_weights_are_needed_on_selected_rows_only():
-    rows = ROWS.with_columns(w=pl.when("chosen").then(3.0))
-    result = an.declare(rows, selected="chosen", weight="w").annot.estimate_mean("y")
-    expected = an.declare(ROWS, selected="chosen").annot.estimate_mean("y")
-    assert result["estimate"][0] == pytest.approx(expected["estimate"][0])
-    assert result["se"][0] == pytest.approx(expected["se"][0])
-
-
-def test_total_with_weights_on_selected_rows_only_has_the_fixed_size_variance():
-    rows = ROWS.with_columns(w=pl.when("chosen").then(3.0))
-    result = an.declare(rows, selected="chosen", weight="w").annot.estimate_total("y")
-    expected = an.declare(ROWS, selected="chosen").annot.estimate_total("y")
-    assert result["se"][0] >= expected["se"][0] - 1e-9
+def test_weights_on_selected_rows_only_do_not_show_a_fixed_size():
+    sample = an.declare(ROWS, selected="chosen", weight=pl.when("chosen").then(3.0))
+    simple = an.declare(ROWS, selected="chosen")
+    for ours, theirs in (("auto", "poisson"), ("hajek", "auto")):
+        assert_frame_equal(
+            sample.annot.estimate_total("y", variance=ours),
+            simple.annot.estimate_total("y", variance=theirs),
+        )
 
 
 def test_fpc_as_a_count_or_as_a_share():
@@ -115,8 +110,14 @@ def test_own_column_is_not_overwritten():
 
 @pytest.mark.parametrize(
     "options",
-    [{}, {"fpc": "w"}, {"pi": "p", "weight": "w"}, {"selected": "chosen", "fpc": "w"}]
-    + [{"selected": "stratum"}, {"weight": "absent"}],
+    [
+        {},
+        {"fpc": "w"},
+        {"pi": "p", "weight": "w"},
+        {"selected": "chosen", "fpc": "w"},
+        {"selected": "stratum"},
+        {"weight": "absent"},
+    ],
     ids=str,
 )
 def test_bad_arguments(options):

@@ -35,7 +35,9 @@ def _make():
             "kind": np.array(["low", "mid", "top"])[np.digitize(y, [4, 6])],
         }
     )
-    counts = rng.poisson(rng.gamma(0.3, 5, (N_UNITS, N)))
+    # Units differ in taste, so that their shares vary by more than the labels' noise.
+    taste = rng.uniform(size=(N_UNITS, 1))
+    counts = rng.poisson(rng.gamma(0.5, 8, (N_UNITS, N)) * np.where(flag, taste, 1 - taste))
     counts[np.arange(N) % N_UNITS, np.arange(N)] += 1
     shares = counts / counts.sum(axis=1, keepdims=True)
     age = rng.normal(size=N_UNITS)

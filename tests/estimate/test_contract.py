@@ -38,11 +38,9 @@ def check_shape(result, target, by=None):
         assert result.select(*keys).equals(result.select(*keys).sort(*keys))
     assert not result.select(pl.any_horizontal(pl.col(pl.Float64).is_nan().any())).item()
     assert (width(result) > 0).all()
-    # Noise may explain all of the shares' variation, which leaves the effect without an estimate.
-    if target != "effect":
-        assert result["estimate"].is_finite().fill_null(False).all()
-        assert (result["se"] > 0).fill_null(False).all()
-        assert (result["n_effective"] > 0).fill_null(False).all()
+    assert result["estimate"].is_finite().fill_null(False).all()
+    assert (result["se"] > 0).fill_null(False).all()
+    assert (result["n_effective"] > 0).fill_null(False).all()
 
 
 @every_target

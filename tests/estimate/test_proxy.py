@@ -8,14 +8,14 @@ from numpy.testing import assert_allclose
 
 import polars_annot as an
 
-JUDGE, SOME = pl.col("judge"), pl.col("id") % 17 == 0
+JUDGE, SOME, FEW = pl.col("judge"), pl.col("id") % 17 == 0, pl.col("id") % 200 == 0
 DAMAGED = {
     "null": pl.when(~SOME).then(JUDGE),
     **{
         str(stray): pl.when(SOME).then(stray).otherwise(JUDGE)
         for stray in (np.nan, np.inf, -np.inf, -999.0, 1e300)
     },
-    "stray where unselected": pl.when(SOME & ~pl.col("selected")).then(-999.0).otherwise(JUDGE),
+    "stray where unselected": pl.when(FEW & ~pl.col("selected")).then(-999.0).otherwise(JUDGE),
     "text": JUDGE.round().cast(pl.String),
     "text with nulls": pl.when(~SOME).then(JUDGE.round().cast(pl.String)).cast(pl.Categorical),
     "integer": JUDGE.round().cast(pl.Int8),

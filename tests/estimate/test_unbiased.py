@@ -77,6 +77,10 @@ def test_estimate_and_variance_are_unbiased(design, target, proxy):
     variance = "poisson" if name == "poisson" else "auto"
     results = [verb(s.annot, proxy=proxy, tune=False, variance=variance) for s in samples]
     estimates, ses = (np.array([r[c].to_numpy() for r in results]) for c in ("estimate", "se"))
+    # The sample of the certain rows alone shows no variance: the formula's 0 is reported as null.
+    blind = np.array([sample.filter("selected")["pi"].min() == 1 for sample in samples])
+    assert (np.isnan(ses) == blind[:, None]).all()
+    ses[blind] = 0
     assert sum(chances) == pytest.approx(1)
     assert_allclose(chances @ estimates, truth, rtol=1e-9)
     assert_allclose(chances @ ses**2, chances @ (estimates - truth) ** 2, rtol=1e-9)
