@@ -30,6 +30,7 @@ from polars_annot.estimate.plan import plan
 from polars_annot.estimate.quantile import estimate_quantile
 from polars_annot.estimate.ratio import estimate_ratio
 from polars_annot.estimate.regression import estimate_regression
+from polars_annot.estimate.request import Options
 from polars_annot.estimate.share_effect import estimate_share_effect
 from polars_annot.estimate.shares import estimate_shares
 from polars_annot.labels.agreement import agreement
@@ -54,6 +55,7 @@ __all__ = [
     "DirichletTree",
     "GeneralizedDirichlet",
     "Injections",
+    "Options",
     "Panel",
     "Posterior",
     "SampleError",

@@ -40,7 +40,7 @@ def test_estimates_keep_their_order_and_groups_without_labels(estimates):
     assert chart.data.select("name", "estimate").rows() == [("b", 0.2), ("a", None), ("null", 0.4)]
     colored = estimates.annot.plot.estimates(color="model.name")
     assert embedded(colored) == 3
-    assert colored.data.row(0) == pytest.approx(("y, mean", 0.2, 0.1, 0.3, "b"))
+    assert colored.data.row(0) == pytest.approx(("y, mean", 0.2, 0.1, 0.3, "b", None))
 
 
 def test_probabilities_follow_the_sorted_pi_in_few_points(frame):

@@ -14,6 +14,8 @@ from polars_annot.design.cost_optimal import Prices
 from polars_annot.design.robust import most_positives
 from polars_annot.design.scores import risk_terms
 
+_POWERS = {"score": 1, "size": 2, "uncertainty": 2}
+
 
 def design_summary(frame: Frame) -> Frame:
     """Summarise a design, one row a stratum.
@@ -33,11 +35,10 @@ def design_summary(frame: Frame) -> Frame:
     """
     schema = schema_of(frame)
     record = read_design(schema, "design_summary")
-    inputs = {role: name for role, name in record.inputs.items() if role != "pi"}
+    score = score_source(record, schema)
+    inputs = [name for role, name in record.inputs.items() if role in ("cost", *_POWERS)]
     drawn = [SCORED] if record.two_phase and record.draw else []
-    require_columns(schema, "design_summary", list(inputs.values()) + drawn)
-    if "score" in schema and is_number(schema["score"]) and not set(inputs) - {"cost"}:
-        inputs["score"] = "score"
+    require_columns(schema, "design_summary", inputs + drawn)
 
     def step(plan: pl.LazyFrame) -> pl.DataFrame:
         pi = pl.col(PI)
@@ -48,25 +49,33 @@ def design_summary(frame: Frame) -> Frame:
             scored = plan.select(pl.col(SCORED).sum()).collect().item()
         elif record.two_phase:
             scored = Prices(**record.options["prices"]).rows_to_score(rows, mean, spread)
-        return reduce(plan, record.strata, *_figures(record, inputs, rows, scored))
+        return reduce(plan, record.strata, *_figures(record, score, rows, scored))
 
-    reads = chain([PI], record.unit, inputs.values(), drawn)
-    figures = pl.LazyFrame(schema=schema).select(_figures(record, inputs, 1, 1)).collect_schema()
+    reads = chain([PI], record.unit, inputs, drawn, [score[0]] if score else [])
+    figures = pl.LazyFrame(schema=schema).select(_figures(record, score, 1, 1)).collect_schema()
     gives = {**{name: schema[name] for name in record.strata}, **figures}
     return run(frame, "design_summary", step, reads=reads, gives=gives)
 
 
-def _figures(record: Record, inputs: dict[str, str], rows: int, scored: int) -> list[pl.Expr]:
-    pi, share = pl.col(PI), scored / rows
+def score_source(record: Record, schema: pl.Schema) -> tuple[str, int] | None:
+    """The column that gives a design's score, and the power to which it is raised."""
+    for role, power in _POWERS.items():
+        if role in record.inputs:
+            return record.inputs[role], power
+    return ("score", 1) if "score" in schema and is_number(schema["score"]) else None
+
+
+def _figures(
+    record: Record, score: tuple[str, int] | None, rows: int, scored: int
+) -> list[pl.Expr]:
+    pi, share, cost = pl.col(PI), scored / rows, record.inputs.get("cost")
     labels = (pi.sum() * share).round(9)
-    size = inputs.get("size") or inputs.get("uncertainty")
-    score = real(size) ** 2 if size else pi * 0 + 1 / rows**2
-    terms = risk_terms(real(inputs["score"]) if "score" in inputs else score)
+    terms = risk_terms(real(score[0]) ** score[1] if score else pi * 0 + 1 / rows**2)
     certain = (pi * share >= 1).sum().cast(pl.Int64)
     figures = {
         "n_rows": pl.len().cast(pl.Int64),
         "expected_labels": labels,
-        "expected_cost": (pi * real(inputs["cost"])).sum() if "cost" in inputs else labels,
+        "expected_cost": labels if cost is None else (pi * real(cost)).sum(),
         "n_certain": certain,
         "max_weight": 1 / (pl.when(pi > 0).then(pi).min() * share),
         "risk": terms.sum(),

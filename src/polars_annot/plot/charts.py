@@ -14,6 +14,7 @@ from polars_annot.core.record import RECORD, read_design
 from polars_annot.plot.curves import design_curve, estimate_curve
 from polars_annot.plot.tables import (
     estimate_rows,
+    probability_axis,
     probability_steps,
     stratum_ranges,
     thinned_draws,
@@ -22,7 +23,8 @@ from polars_annot.plot.tables import (
 if TYPE_CHECKING:
     from altair import Chart, FacetChart, LayerChart
 
-_WIDTH, _HEIGHT = 440, 260
+_WIDTH, _HEIGHT, _TICKS = 440, 260, 6
+_BLUE = "#4c78a8"
 
 
 class Plot:
@@ -48,21 +50,32 @@ class Plot:
         alt = _altair()
         rows, axis, subject = estimate_rows(self._plan, color)
         names = rows["name"].unique(maintain_order=True).to_list()
-        base = alt.Chart(rows).encode(
-            y=alt.Y("name:N", title=axis, scale=alt.Scale(domain=names)).axis(labelLimit=320),
+        scale = alt.Scale(domain=names, paddingInner=0.45)
+        base = alt.Chart().encode(
+            y=alt.Y("name:N", title=axis, scale=scale).axis(labelLimit=320),
             tooltip=["name:N", "estimate:Q", "ci_low:Q", "ci_high:Q"],
         )
         if color is not None:
             base = base.encode(color=alt.Color("color:N", title=color), yOffset="color:N")
-        x = {"title": subject, "scale": alt.Scale(zero=False, padding=12)}
-        blank = base.transform_filter("!isValid(datum.estimate)").encode(x=alt.value(6))
-        chart: LayerChart = alt.layer(
-            base.mark_rule(strokeWidth=2, color="#4c78a8").encode(
+        x = {
+            "title": subject,
+            "scale": alt.Scale(zero=False, nice=False, padding=16),
+            "axis": alt.Axis(tickCount=_TICKS),
+        }
+        note = base.transform_filter("isValid(datum.note)").encode(x=alt.value(6), text="note:N")
+        above_point = alt.expr("isValid(datum.estimate) ? -9 : 0")
+        layers = [
+            base.mark_rule(strokeWidth=2, color=_BLUE).encode(
                 alt.X("ci_low:Q", **x), x2="ci_high:Q"
             ),
             base.mark_point(filled=True, size=70, opacity=1).encode(alt.X("estimate:Q", **x)),
-            blank.mark_text(text="no labels", align="left", color="gray", fontStyle="italic"),
-        ).properties(width=_WIDTH, height=alt.Step(26 if color is None else 14))
+            note.mark_text(align="left", color="gray", fontStyle="italic", dy=above_point),
+        ]
+        if rows.select((pl.col("ci_low") < 0).any() & (pl.col("ci_high") > 0).any()).item():
+            layers.insert(0, alt.Chart().mark_rule(color="gray").encode(x=alt.datum(0)))
+        chart: LayerChart = alt.layer(*layers, data=rows).properties(
+            width=_WIDTH, height=alt.Step(26 if color is None else 10)
+        )
         return chart
 
     def probabilities(self) -> LayerChart:
@@ -80,24 +93,28 @@ class Plot:
         record = read_design(self._plan.collect_schema(), "plot.probabilities")
         steps, rate, note = probability_steps(self._plan, record)
         strata = stratum_ranges(self._plan, record.strata)
+        shown = steps["pi"] if strata is None else pl.concat([strata["least"], strata["most"]])
+        domain, ticks = probability_axis([rate, *shown])
         pi = {
             "title": "inclusion probability",
-            "scale": alt.Scale(type="log", nice=False, padding=12),
+            "scale": alt.Scale(type="log", domain=domain, nice=False, padding=8),
+            "axis": alt.Axis(values=ticks, format="~g"),
         }
         uniform = alt.Chart(pl.DataFrame({"pi": [rate]})).mark_rule(color="gray", strokeDash=[5, 4])
         if strata is None:
             rank = alt.X("rank:Q", title="rows, likeliest first").scale(nice=False)
+            rank = rank.axis(tickCount=_TICKS, tickMinStep=1)
             line = alt.Chart(steps).mark_line(interpolate="step-after")
             layers = [
                 line.encode(rank, alt.Y("pi:Q", **pi), order="rank:Q"),
-                uniform.encode(y="pi:Q"),
+                uniform.encode(alt.Y("pi:Q", **pi)),
             ]
         else:
             names = alt.Y("name:N", title=", ".join(record.strata), sort=strata["name"].to_list())
             base = alt.Chart(strata).encode(names, tooltip=["name:N", "pi:Q", "n_rows:Q"])
             layers = [
                 base.mark_point(filled=True, size=70, opacity=1).encode(alt.X("pi:Q", **pi)),
-                base.mark_rule(color="#4c78a8").encode(alt.X("least:Q", **pi), x2="most:Q"),
+                base.mark_rule(color=_BLUE).encode(alt.X("least:Q", **pi), x2="most:Q"),
                 uniform.encode(alt.X("pi:Q", **pi)),
             ]
         chart: LayerChart = alt.layer(*layers).properties(
@@ -135,12 +152,14 @@ class Plot:
         kinds = rows["sampling"].unique(maintain_order=True).to_list()
         several = "name" in rows.columns and rows["name"].n_unique() > 1
         dash = alt.StrokeDash("sampling:N", title=None).scale(domain=kinds, range=[[1, 0], [5, 4]])
-        tint = alt.Color("sampling:N", title=None).scale(domain=kinds, range=["#4c78a8", "gray"])
+        tint = alt.Color("sampling:N", title=None).scale(domain=kinds, range=[_BLUE, "gray"])
         chart: Chart = (
             alt.Chart(rows, width=_WIDTH, height=_HEIGHT)
             .mark_line()
             .encode(
-                alt.X("budget:Q", title=unit).scale(zero=False, nice=False),
+                alt.X("budget:Q", title=f"{unit} in the group" if several else unit)
+                .scale(zero=False, nice=False)
+                .axis(tickCount=_TICKS),
                 alt.Y("error:Q", title="standard error"),
                 alt.Color("name:N", title=None) if several else tint,
                 dash,
@@ -167,13 +186,13 @@ class Plot:
             alt.Chart(rows, width=_WIDTH * 2 // 3, height=_HEIGHT // 3)
             .mark_line(strokeWidth=0.8, opacity=0.75)
             .encode(
-                alt.X("draw:Q").scale(nice=False),
+                alt.X("draw:Q").scale(nice=False).axis(tickCount=_TICKS, grid=False),
                 alt.Y("value:Q", title=None).scale(zero=False),
                 alt.Color("chain:N"),
             )
             .facet(alt.Facet("bin:N", title=None, sort=order), columns=2)
             .resolve_scale(y="independent")
-            .properties(title=alt.Title("Posterior draws", subtitle=note))
+            .properties(title=alt.Title("Posterior draws", subtitle=note, anchor="middle"))
         )
         return chart
 

@@ -8,7 +8,8 @@ from polars_annot.core.arguments import number
 from polars_annot.core.columns import Column, Table, real
 from polars_annot.core.errors import ArgumentError, DataError
 from polars_annot.core.guards import Within, check
-from polars_annot.core.record import PI, Record, read_design
+from polars_annot.core.record import PI, read_design
+from polars_annot.design.summary import score_source
 from polars_annot.plot.tables import STEPS_A_DECADE, pi_step, row_names, small_table
 
 _USUAL_GROWTH, _POINTS, _MOST_CURVES = 10, 60, 10
@@ -25,9 +26,15 @@ def design_curve(
             "The error of a cluster or two-phase design depends on the labels. Call "
             "`plot.error_curve` on an estimate from a pilot."
         )
-    name, power = _score(table, record, score)
+    source = score_source(record, table.schema) if score is None else (score, 1)
+    if source is None:
+        raise ArgumentError(
+            f"A {record.design} design has no score from which to foresee its error. Pass "
+            "`score`, or call `plot.error_curve` on an estimate from a pilot."
+        )
+    name = table.name("score", source[0], numeric=True)
     priced = table.optional("cost", record.inputs.get("cost"))
-    pi, size = real(PI), real(name) ** power
+    pi, size = real(PI), real(name) ** source[1]
     cost = real(priced) if priced else pi * 0 + 1
     lost = ((pi == 0) & (size > 0)).sum().alias("lost")
     totals = check(
@@ -85,21 +92,6 @@ def estimate_curve(plan: pl.LazyFrame, most: float | None) -> pl.DataFrame:
     errors = {"this design": labeled, "uniform, no proxy": effective}
     curves = {name: se * (worth / budget).sqrt() for name, worth in errors.items()}
     return _long(grid.select("name", budget=budget, **curves), ["name", "budget"])
-
-
-def _score(table: Table[pl.LazyFrame], record: Record, score: Column | None) -> tuple[str, int]:
-    """The column that gives the score, and the power to which it is raised."""
-    if score is not None:
-        return table.name("score", score, numeric=True), 1
-    for role, power in (("score", 1), ("size", 2), ("uncertainty", 2)):
-        if role in record.inputs:
-            return table.name(role, record.inputs[role], numeric=True), power
-    if "score" not in table.schema:
-        raise ArgumentError(
-            f"A {record.design} design has no score from which to foresee its error. Pass "
-            "`score`, or call `plot.error_curve` on an estimate from a pilot."
-        )
-    return table.name("score", "score", numeric=True), 1
 
 
 def _largest(most: float | None, present: float) -> float:

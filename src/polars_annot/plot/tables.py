@@ -41,12 +41,20 @@ def row_names(table: pl.DataFrame, skip: str | None = None) -> tuple[pl.Expr, st
 
 
 def estimate_rows(plan: pl.LazyFrame, color: str | None) -> tuple[pl.DataFrame, str | None, str]:
-    """Each estimate's name and interval, and the titles of the two axes."""
+    """Each estimate's name, its interval or why it has none, and the titles of the two axes."""
     table = small_table(plan, "estimates", _INTERVAL, _MOST_ESTIMATES)
     tint = [_joined([name]).alias("color") for name in Table(table).names("color", color)]
     name, axis, subject = row_names(table, color)
     numbers = (pl.when(real(column).is_finite()).then(real(column)) for column in _INTERVAL)
-    return table.select(name.alias("name"), *numbers, *tint), axis, subject
+    unlabelled = pl.col("n_labeled") == 0 if "n_labeled" in table.columns else pl.lit(False)
+    estimate, low, high = (real(column).is_finite().fill_null(False) for column in _INTERVAL)
+    note = (
+        pl.when(~estimate)
+        .then(pl.when(unlabelled).then(pl.lit("no labels")).otherwise(pl.lit("undefined")))
+        .when(~(low & high))
+        .then(pl.lit("no finite interval"))
+    )
+    return table.select(name.alias("name"), *numbers, *tint, note=note), axis, subject
 
 
 def pi_step() -> pl.Expr:
@@ -72,6 +80,15 @@ def probability_steps(plan: pl.LazyFrame, record: Record) -> tuple[pl.DataFrame,
     if shown < n_rows:
         notes.append(f"{n_rows - shown:,} rows with probability 0 are not shown")
     return corners, expected / n_rows, notes
+
+
+def probability_axis(shown: Sequence[float]) -> tuple[list[float], list[float]]:
+    """The ends and ticks of a log axis, wide enough that nearly equal rates look nearly equal."""
+    low, high = min(shown) / 2.5, min(max(shown) * 2.5, 1.0)
+    digits = (1,) if high / low > 1e3 else (1, 2, 5)
+    powers = range(math.floor(math.log10(low)), 1)
+    ticks = (digit * 10.0**power for power in powers for digit in digits)
+    return [low, high], [tick for tick in ticks if low <= tick <= high]
 
 
 def stratum_ranges(plan: pl.LazyFrame, strata: list[str]) -> pl.DataFrame | None:
