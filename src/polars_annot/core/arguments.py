@@ -31,6 +31,13 @@ def number(
     )
 
 
+def flag(name: str, value: object) -> bool:
+    """Return `value` if it is True or False."""
+    if value not in (True, False):
+        raise ArgumentError(f"`{name}` must be True or False, got {value!r}.")
+    return bool(value)
+
+
 def one_of(name: str, value: str, options: Collection[str]) -> str:
     """Return `value` if it is among `options`."""
     if not isinstance(value, str) or value not in options:

@@ -11,7 +11,7 @@ import polars as pl
 
 from polars_annot.core.errors import SampleError
 from polars_annot.core.random import u64, with_key
-from polars_annot.core.record import PI, SCORED, SEAL, SELECTED, Record
+from polars_annot.core.record import PI, SCORED, SEAL, SELECTED, WEIGHT, Record
 
 ROW = "__row"
 ROW_KEY = "__row_key"
@@ -19,12 +19,13 @@ _HALF = 2**32
 # The last bits of `pi` come from float sums and differ between runs, so only about six digits are
 # sealed. The offset keeps round numbers away from the points at which those digits change.
 _ROUNDING = 0x9E3779B9
+_WEIGHT_FACTOR = 0xA0761D6478BD642F
 _FLAG_FACTORS = {SELECTED: 0xD6E8FEB86659FD93, SCORED: 0xCA5A826395121157}
 
 
 def sealed_columns(record: Record) -> list[str]:
     """The columns that `verify` needs."""
-    return [*record.id, PI, SEAL, *_flags(record)]
+    return [*record.id, PI, SEAL, *_flags(record), *([WEIGHT] if record.weighted else [])]
 
 
 def id_columns(record: Record) -> list[str]:
@@ -42,9 +43,7 @@ def with_row_key(plan: pl.LazyFrame, record: Record, *, fresh: bool = False) -> 
 
 def rows_part() -> pl.Expr:
     """Aggregate: what ids and `pi` add to the checksum. Sums of keys wrap around."""
-    bits = pl.col(PI).cast(pl.Float64).reinterpret(dtype=pl.UInt64)
-    leading = (bits + u64(_ROUNDING)) // u64(_HALF)
-    return (pl.col(ROW_KEY) * (leading | u64(1))).sum().alias("__rows_part")
+    return _keys_times(PI).alias("__rows_part")
 
 
 def flag_part(flag: str, keys: pl.Series) -> int:
@@ -60,10 +59,10 @@ def seal_column(total: int, record: Record) -> pl.Expr:
 
 def seal_parts(record: Record) -> list[pl.Expr]:
     """The aggregates that `total_of` and `verify` read, over a plan that has `ROW_KEY`."""
-    return [
-        rows_part(),
-        *(_flagged_keys(flag) for flag in _flags(record)),
-    ]
+    rows = (
+        rows_part() + _keys_times(WEIGHT) * u64(_WEIGHT_FACTOR) if record.weighted else rows_part()
+    )
+    return [rows, *(_flagged_keys(flag) for flag in _flags(record))]
 
 
 def total_of(parts: pl.DataFrame, record: Record) -> int:
@@ -83,8 +82,8 @@ def verify(parts: pl.DataFrame, record: Record, verb: str) -> None:
     if not isinstance(stored, int) or stored // _HALF != _checksum(total_of(parts, record)):
         raise SampleError(
             f"`{verb}` needs the whole frame as it was drawn, but rows were dropped or repeated, "
-            "or their ids, `pi` or `selected` were edited. Keep every row, the unselected ones "
-            "too: bring labels in with `attach`, and estimate for a part of the frame with "
+            "or their ids, `pi`, `selected` or weights were edited. Keep every row, the unselected "
+            "ones too: bring labels in with `attach`, and estimate for a part of the frame with "
             "`where=` or `by=` instead of `filter`."
         )
 
@@ -93,6 +92,18 @@ def check_seal(plan: pl.LazyFrame, record: Record, verb: str) -> None:
     """Verify a sample in a pass of its own."""
     parts = with_row_key(plan, record).select(*seal_parts(record), stored_seal())
     verify(parts.collect(), record, verb)
+
+
+def reseal(rows: pl.LazyFrame, record: Record) -> pl.LazyFrame:
+    """Give a changed sample, which has `ROW_KEY`, its new seal and record."""
+    total = total_of(rows.select(seal_parts(record)).collect(), record)
+    return rows.with_columns(seal_column(total, record), record.column())
+
+
+def _keys_times(name: str) -> pl.Expr:
+    bits = pl.col(name).cast(pl.Float64).reinterpret(dtype=pl.UInt64)
+    leading = (bits + u64(_ROUNDING)) // u64(_HALF)
+    return (pl.col(ROW_KEY) * (leading | u64(1))).sum()
 
 
 def _flags(record: Record) -> list[str]:

@@ -92,12 +92,7 @@ def _declare(plan: pl.LazyFrame, record: Record) -> pl.LazyFrame:
     else:
         plan = plan.with_columns(pl.lit(True).alias(SELECTED))
 
-    given = [role for role in ("pi", "weight", "fpc") if role in inputs]
-    highs = {"pi": 1.0, "weight": math.inf, "fpc": math.inf}
-    guards = [Within(role, inputs[role], positive=True, high=highs[role]) for role in given]
-    if "selected" in inputs and not plan.select(pl.col(SELECTED).any()).collect().item():
-        raise DataError("`selected` is true on no row. Check the condition.")
-    check(plan.filter(SELECTED), guards)
+    _check_chances(plan, record)
     if "pi" in inputs:
         plan = plan.with_columns(real(inputs["pi"]).alias(PI))
     elif "weight" in inputs:
@@ -112,6 +107,32 @@ def _declare(plan: pl.LazyFrame, record: Record) -> pl.LazyFrame:
     return rows.with_columns(record.column(), seal_column(total_of(parts, record), record))
 
 
+def _check_chances(plan: pl.LazyFrame, record: Record) -> None:
+    inputs = record.inputs
+    highs = {"pi": 1.0, "weight": math.inf, "fpc": math.inf}
+    given = {role: inputs[role] for role in highs if role in inputs}
+    guards = [Within(role, name, positive=True, high=highs[role]) for role, name in given.items()]
+    if "selected" not in inputs:
+        check(plan, guards)
+    elif not plan.select(pl.col(SELECTED).any()).collect().item():
+        raise DataError("`selected` is true on no row. Check the condition.")
+    elif given:
+        check(plan.filter(SELECTED), guards)
+        ((role, name),) = given.items()
+        chance = real(name) if role == "pi" else 1 / real(name)
+        if plan.select((~chance.is_between(0, 1)).any()).collect().item():
+            raise DataError(
+                f"With `selected`, `{role}` (column {name!r}) must give each row a chance in "
+                "[0, 1], or be null on a row that was not selected. Correct it."
+            )
+    if "fpc" in inputs:
+        sizes = reduce(plan, record.strata, real(inputs["fpc"]).n_unique().alias("__sizes"))
+        if (sizes["__sizes"] > 1).any():
+            raise DataError(
+                "`fpc` must be the same on all rows of a stratum. Correct it, or name the `strata`."
+            )
+
+
 def _equal_rates(plan: pl.LazyFrame, record: Record) -> pl.DataFrame:
     """Each stratum's share of selected units."""
     units = plan
@@ -119,8 +140,9 @@ def _equal_rates(plan: pl.LazyFrame, record: Record) -> pl.DataFrame:
         flag = pl.col(SELECTED)
         clusters = plan.group_by(record.unit).agg(flag.any(), flag.all().alias("__all")).collect()
         if (split := clusters.filter(flag != pl.col("__all"))).height:
+            names = split.select(record.cluster).sort(record.cluster)
             raise DataError(
-                f"Only some rows are selected in the clusters {show(split.select(record.cluster).sort(record.cluster))}. "
+                f"Only some rows are selected in the clusters {show(names)}. "
                 "If rows were drawn one by one, leave out `cluster`; for two stages, pass `pi`."
             )
         units = clusters.lazy()

@@ -25,10 +25,8 @@ from polars_annot.core.record import (
 )
 from polars_annot.core.seal import (
     check_seal,
-    seal_column,
-    seal_parts,
+    reseal,
     sealed_columns,
-    total_of,
     with_row_key,
 )
 from polars_annot.design.allocate import BUDGET, MULTIPLIER, Allocation
@@ -145,8 +143,7 @@ def _top_up(plan: pl.LazyFrame, record: Record, n: int) -> pl.LazyFrame:
         order = walk_order(combined, record.strata, walk)
         chosen = combined.filter(selected).select(KEY).collect().to_series()
         rows = rows.with_columns(ranks(order.filter(order.is_in(chosen.implode()))))
-    total = total_of(rows.select(seal_parts(record)).collect(), record)
-    return rows.with_columns(seal_column(total, record), record.column())
+    return reseal(rows, record)
 
 
 def _shares(plan: pl.LazyFrame, units: Units, record: Record, n: int) -> pl.DataFrame:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable
 
 import polars as pl
@@ -9,11 +10,11 @@ import polars as pl
 from polars_annot.core.arguments import number
 from polars_annot.core.arrays import Floats, np
 from polars_annot.core.bridge import Frame, run
-from polars_annot.core.columns import Columns, Table
+from polars_annot.core.columns import Columns, Table, is_number
 from polars_annot.core.errors import ArgumentError, DataError, SampleError
 from polars_annot.core.guards import check, finite
-from polars_annot.core.record import PI, RECORD, SELECTED, WEIGHT, Record, read_sample
-from polars_annot.core.seal import check_seal, sealed_columns
+from polars_annot.core.record import PI, RECORD, SEAL, SELECTED, WEIGHT, Record, read_sample
+from polars_annot.core.seal import check_seal, reseal, sealed_columns, with_row_key
 from polars_annot.core.vectors import INFLUENCE, expand, require_vectors
 
 _MOST_STEPS = 100
@@ -54,7 +55,8 @@ def calibrate(frame: Frame, on: Columns | None = None) -> Frame:
         columns = calibration_columns(plan, record)
         parts = [column.meta.output_name() for column in columns]
         rows = plan.filter(pl.col(PI).ne_missing(0)).with_columns(columns)
-        totals = check(rows, [finite("on", name) for name in parts], pl.col(parts).sum())
+        plain = [name for name in names if is_number(table.schema[name])]
+        totals = check(rows, [finite("on", name) for name in [*plain, *parts]], pl.col(parts).sum())
         sample = rows.filter(SELECTED).select(PI, *parts).collect()
         slopes = _multipliers(
             sample.drop(PI).to_numpy(),
@@ -89,8 +91,14 @@ def trim(frame: Frame, max_weight: float) -> Frame:
 def calibration_columns(plan: pl.LazyFrame, record: Record) -> list[pl.Expr]:
     """The numbers whose totals the weights reproduce."""
     names = record.calibration or []
-    count = [] if names == [INFLUENCE] else [pl.lit(1.0).alias("__rows_on")]
-    return [*count, *expand(plan, "on", names)]
+    columns = expand(plan, "on", names)
+    if names == [INFLUENCE]:
+        return columns
+    # Centring keeps a column near 1e9 apart from the count of rows.
+    means = plan.filter(SELECTED).select(column.mean() for column in columns).collect().row(0)
+    centres = (mean if mean is not None and math.isfinite(mean) else 0.0 for mean in means)
+    centred = (column - centre for column, centre in zip(columns, centres, strict=True))
+    return [pl.lit(1.0).alias("__rows_on"), *centred]
 
 
 def _unweighted(table: Table[Frame], verb: str) -> Record:
@@ -111,14 +119,15 @@ def _with_weight(
     weight: Callable[[pl.LazyFrame], pl.Expr],
     reads: list[str],
 ) -> Frame:
-    def step(plan: pl.LazyFrame) -> pl.LazyFrame:
-        check_seal(plan, record, verb)
-        return plan.with_columns(
-            pl.when(SELECTED).then(weight(plan)).alias(WEIGHT), record.column()
-        )
+    drawn = record.replace(calibration=None, trim=None)
 
-    adds = {WEIGHT: pl.Float64(), RECORD: record.dtype}
-    return run(table.frame, verb, step, reads=[*sealed_columns(record), *reads], adds=adds)
+    def step(plan: pl.LazyFrame) -> pl.LazyFrame:
+        check_seal(plan, drawn, verb)
+        weighted = plan.with_columns(pl.when(SELECTED).then(weight(plan)).alias(WEIGHT))
+        return reseal(with_row_key(weighted, record), record)
+
+    adds = {WEIGHT: pl.Float64(), RECORD: record.dtype, SEAL: pl.UInt64()}
+    return run(table.frame, verb, step, reads=[*sealed_columns(drawn), *reads], adds=adds)
 
 
 def _multipliers(columns: Floats, base: Floats, totals: Floats) -> list[float]:

@@ -17,6 +17,7 @@ from polars_annot.estimate.exposure import Exposure, entity_column
 from polars_annot.estimate.grouping import divide
 from polars_annot.estimate.interval import margins
 from polars_annot.estimate.linear import Linear
+from polars_annot.estimate.process import process_covariance, process_share
 from polars_annot.estimate.proxy import Guess, predict
 from polars_annot.estimate.request import Options, Request, label_columns
 from polars_annot.estimate.result import estimate, figures, tabulate, with_terms
@@ -90,11 +91,9 @@ def estimate_coefficients(
             np.sqrt(whole),
             divide(found.design, whole),
         )
-        return tabulate(
-            sample.groups,
-            names,
-            figures(linear, found=found) | dict(zip(_COMPONENTS, parts, strict=True)),
-        )
+        shown = np.where(domain.cells.groups.counts > 0, parts, np.nan)
+        components = dict(zip(_COMPONENTS, shown, strict=True))
+        return tabulate(sample.groups, names, figures(linear, found=found) | components)
 
     return estimate(table, request, compute, reads=reads, more=[] if panel is None else _COMPONENTS)
 
@@ -136,6 +135,8 @@ def estimate_covariance(
         linear = linear_coefficients(sample, values, terms)[0]
         pairs = names.join(names, how="cross", suffix="_other", maintain_order="left_right")
         covariance = linear.cells.covariance(linear.error)
+        if share := process_share(linear):
+            covariance += share * process_covariance(linear)
         return tabulate(sample.groups, pairs, {"covariance": covariance})
 
     categorical = table.schema[labels[0]] in (pl.String, pl.Categorical, pl.Enum)
@@ -175,7 +176,9 @@ def linear_coefficients(
 ) -> tuple[Linear, Domain, Guess | None]:
     """The coefficients of these multipliers, and the parts that they were made from."""
     domain = Domain.of(sample, terms)
-    guess = predict(sample, values, domain.importance)
+    guess = None
+    if sample.request.proxy:
+        guess = predict(sample, values, np.linalg.norm(sample.evaluate([*terms.values()]), axis=0))
     return total(domain, values, guess, centre=False), domain, guess
 
 

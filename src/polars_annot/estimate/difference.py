@@ -48,7 +48,8 @@ def estimate_difference(
     Examples:
         >>> df = pl.DataFrame({"model": ["a", "b"] * 50, "ok": [True, False] * 50})
         >>> sample = df.annot.design_stratified(20, "model").annot.draw(seed=1)
-        >>> sample.annot.estimate_difference("ok", between="model").select("term", "estimate").row(0)
+        >>> gaps = sample.annot.estimate_difference("ok", between="model")
+        >>> gaps.select("term", "estimate").row(0)
         ('a - b', 1.0)
     """
     table = Table(frame)

@@ -12,7 +12,6 @@ from polars_annot.core.columns import reduce
 from polars_annot.core.errors import SampleError
 from polars_annot.core.record import PI
 from polars_annot.estimate.cells import Cells
-from polars_annot.estimate.grouping import Grouping
 from polars_annot.estimate.sample import Sample, of_group
 
 FrameSums = Callable[[Sequence[pl.Expr], bool], Floats]
@@ -113,13 +112,6 @@ class Domain:
             return mixed
 
         return Domain(self.cells, np.asarray(multipliers), own and frame_sums, None)
-
-    @property
-    def importance(self) -> Floats:
-        """For each sampled row, the length of its multipliers."""
-        rows = Grouping(self.cells.row, self.sample.rows.height)
-        lengths = np.sqrt(rows.sum((self.multipliers**2).sum(axis=0)))
-        return np.where(self.sample.group >= 0, lengths, lengths.max(initial=0.0))
 
 
 def _beyond(domain: Domain, factors: list[pl.Expr], *, constant: bool) -> Floats | float:

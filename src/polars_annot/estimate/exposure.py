@@ -79,7 +79,7 @@ class Exposure:
     def sampled(self, rows: Ints, key: Ints, values: Floats) -> tuple[Ints, Ints, Floats]:
         """Sums of share times `values` of some sampled rows: each sum's place, key and values."""
         table = self.sample.rows.select(self.entity)[rows].with_columns(
-            pl.Series(GROUP, self.sample.group[rows]),
+            pl.Series(GROUP, np.maximum(self.sample.group[rows], 0)),
             pl.Series(_KEY, key),
             *(pl.Series(f"__value_{place}", part) for place, part in enumerate(values)),
         )

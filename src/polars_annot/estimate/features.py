@@ -33,14 +33,12 @@ class Features:
     matrix: Floats
 
     @classmethod
-    def of(cls, sample: Sample, proxies: Sequence[str | pl.Expr]) -> Features:
+    def of(cls, sample: Sample, proxies: Sequence[str]) -> Features:
         """Choose the features from what the sampled rows show."""
         raw: list[pl.Expr] = []
         levels: dict[str, list[str | None]] = {}
         for proxy in proxies:
-            if isinstance(proxy, pl.Expr):
-                raw.append(proxy)
-            elif isinstance(dtype := sample.rows.schema[proxy], TEXT):
+            if isinstance(dtype := sample.rows.schema[proxy], TEXT):
                 levels[proxy] = _common_levels(sample.rows[proxy])
             elif isinstance(dtype, pl.Struct):
                 raw += fields_of(proxy, dtype).values()
@@ -101,7 +99,7 @@ def _tamed(value: pl.Expr, seen: Floats) -> list[pl.Expr]:
     low, high = max(least, lower - reach), min(most, upper + reach)
     present = value.fill_nan(middle).fill_null(middle)
     parts = [present.clip(low, high)] if low < high else []
-    parts += [present.clip(*ends) for ends in ((least, low), (high, most)) if ends[0] < ends[1]]
+    parts += [present.clip(a, b) / (b - a) for a, b in ((least, low), (high, most)) if a < b]
     if np.isnan(seen).any():
         parts.append(value.is_nan().fill_null(True).cast(pl.Float64))
     return parts

@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import Unpack
 
 import polars as pl
 
-from polars_annot.core.arrays import np
+from polars_annot.core.arrays import Floats, np
 from polars_annot.core.bridge import Frame
 from polars_annot.core.columns import Columns, Table
 from polars_annot.estimate.domain import Domain
+from polars_annot.estimate.grouping import divide
 from polars_annot.estimate.linear import Linear
 from polars_annot.estimate.proxy import predict
 from polars_annot.estimate.request import Options, Request, label_columns
@@ -83,7 +85,8 @@ def estimate_total(frame: Frame, label: Columns, **options: Unpack[Options]) -> 
 def means(sample: Sample, values: Values) -> Linear:
     """Each label's mean in each group."""
     guess = predict(sample, values)
-    return total(Domain.of(sample), values, guess, centre=sample.request.tune, mean=True)
+    linear = total(Domain.of(sample), values, guess, centre=sample.request.tune, mean=True)
+    return linear if guess is None else _adding_up(linear, values, 1.0)
 
 
 def totals(sample: Sample, values: Values) -> Linear:
@@ -91,4 +94,16 @@ def totals(sample: Sample, values: Values) -> Linear:
     guess = predict(sample, values)
     assisted = guess is not None or not sample.complete or sample.scored < 1
     centre = sample.request.tune and assisted and sample.sizes is not None
-    return total(Domain.of(sample), values, guess, centre=centre)
+    linear = total(Domain.of(sample), values, guess, centre=centre)
+    if guess is None or sample.sizes is None:
+        return linear
+    return _adding_up(linear, values, sample.sizes)
+
+
+def _adding_up(linear: Linear, values: Values, whole: Floats | float) -> Linear:
+    """Each class has a prediction of its own, so the parts of a whole are scaled to add up."""
+    if not (values.n_parts and linear.cells.units.sample.request.tune):
+        return linear
+    parts = np.maximum(linear.estimate, 0).reshape(-1, values.n_parts, linear.estimate.shape[1])
+    shares = divide(parts, parts.sum(axis=1, keepdims=True), np.nan)
+    return replace(linear, estimate=shares.reshape(linear.estimate.shape) * whole)

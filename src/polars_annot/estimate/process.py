@@ -38,6 +38,13 @@ def process_variance(linear: Linear) -> tuple[Floats, Floats, Floats]:
     return variance, third, n_pieces
 
 
+def process_covariance(linear: Linear) -> Floats:
+    """The same for each pair of outputs, by pair and group."""
+    cells = linear.cells
+    own = cells.collapse(_centred(linear)) * np.sqrt(1 - cells.chance)
+    return cells.by.grams(own.T).reshape(cells.by.size, -1).T * _bessel(cells.by.counts * 1.0)
+
+
 def uniform_equivalent(linear: Linear, variance: Floats) -> Floats:
     """The labels that a simple random sample of the group, without a proxy, needs for this."""
     cells = linear.cells

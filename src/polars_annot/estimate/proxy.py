@@ -3,16 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import polars as pl
 
-from polars_annot.core.arrays import Flags, Floats, Ints, np
-from polars_annot.core.columns import is_number, real
-from polars_annot.core.errors import ArgumentError, DataError
-from polars_annot.core.vectors import TEXT, indicator
+from polars_annot.core.arrays import Floats, Ints, np
+from polars_annot.core.columns import real
+from polars_annot.core.errors import DataError
+from polars_annot.core.vectors import indicator
 from polars_annot.estimate.features import Features
-from polars_annot.estimate.grouping import Grouping
+from polars_annot.estimate.grouping import Grouping, divide
 from polars_annot.estimate.ridge import MOST_FOLDS, cross_fit
 from polars_annot.estimate.sample import Sample, of_group
 from polars_annot.estimate.values import Values
@@ -42,18 +42,40 @@ class Guess:
         values = sample.evaluate(expressions)
         return cls(expressions, values, values)
 
+    def plus(self, other: Guess) -> Guess:
+        """The sum, label by label."""
+        sums = [a + b for a, b in zip(self.expressions, other.expressions, strict=True)]
+        return Guess(sums, self.fitted + other.fitted, self.unseen + other.unseen)
+
+    def scaled(self, centre: Floats, scale: Floats) -> Guess:
+        """Less `centre` and over `scale`, which have one row a label."""
+        parts = zip(self.expressions, centre[:, 0], scale[:, 0], strict=True)
+        expressions = [(value - middle) / size for value, middle, size in parts]
+        return Guess(expressions, (self.fitted - centre) / scale, (self.unseen - centre) / scale)
+
+    def within(self, low: Floats, high: Floats) -> Guess:
+        """Clipped to limits, which have one row a label."""
+        parts = zip(self.expressions, low[:, 0], high[:, 0], strict=True)
+        expressions = [value.clip(float(least), float(most)) for value, least, most in parts]
+        return Guess(expressions, np.clip(self.fitted, low, high), np.clip(self.unseen, low, high))
+
 
 def predict(
     sample: Sample,
     values: Values,
     importance: Floats | float = 1.0,
-    more: Sequence[str | pl.Expr] = (),
+    more: Sequence[str] = (),
+    *,
+    by_group: bool = True,
 ) -> Guess | None:
     """Predict `values` from the request's proxies, if it has any.
+
+    The common fit is made on all labelled rows whatever the groups, so `by` and `where` agree.
 
     Args:
         importance: The size of each sampled row's multiplier in the target.
         more: Further predictors for a tuned fit.
+        by_group: Add each large group's own fit to what the common one leaves.
     """
     request = sample.request
     if not request.proxy:
@@ -65,14 +87,14 @@ def predict(
         )
     if not request.tune:
         return Guess.fixed(sample, as_given(sample, values.names))
-    unit, fold = _folds(sample)
+    unit = _random_ranks(sample)
     known = ~np.isnan(values.matrix[0])
-    if len(np.unique(unit[known])) < 3:
+    if np.count_nonzero(np.bincount(unit[known])) < 3:
         return None
     features = Features.of(sample, [*request.proxy, *more])
-    weight = _fit_weights(sample, importance, known)
-    centre = np.nanmean(values.matrix, axis=1, keepdims=True)
-    scale = np.nanstd(values.matrix, axis=1, keepdims=True)
+    weight, fold = _fit_weights(sample, importance), unit % MOST_FOLDS
+    centre = values.matrix[:, known].mean(axis=1, keepdims=True)
+    scale = values.matrix[:, known].std(axis=1, keepdims=True)
     scale[scale == 0] = 1.0
     labels = np.nan_to_num((values.matrix - centre) / scale)
 
@@ -80,38 +102,83 @@ def predict(
     (fit,), unseen = cross_fit(features.matrix, labels, weight, fold, everyone)
     fit = fit * scale.T
     fit[0] += centre[:, 0]
-    expressions = [
-        features.linear(column[0], column[1:]).clip(float(low), float(high))
-        for column, low, high in zip(fit.T, values.low[:, 0], values.high[:, 0], strict=True)
-    ]
-    fitted = np.clip(fit[:1].T + fit[1:].T @ features.matrix, values.low, values.high)
-    guess = Guess(expressions, fitted, np.clip(centre + scale * unseen, values.low, values.high))
-    if not request.domain:
+    expressions = [features.linear(column[0], column[1:]) for column in fit.T]
+    fitted = fit[:1].T + fit[1:].T @ features.matrix
+    guess = Guess(expressions, fitted, centre + scale * unseen).within(values.low, values.high)
+    if not (by_group and request.domain):
         return guess
-    return _within_groups(sample, guess, features, values, centre, scale, weight, fold)
+    controls = Guess(features.each(), features.matrix, features.matrix)
+    if len(features.matrix) > _OWN_FIT_FEATURES:
+        controls = guess.scaled(centre, scale)
+    if len(controls.expressions) > _OWN_FIT_FEATURES:
+        return guess
+    left = (values.matrix - guess.unseen) / scale
+    own = _fit_in_groups(sample, left, controls, weight, fold)
+    return guess if own is None else guess.plus(own.scaled(0 * scale, 1 / scale))
+
+
+def shrunk(sample: Sample, label: Floats, guess: Guess) -> Guess:
+    """One prediction, centred in each group and scaled by its cross-fitted slope within [0, 1]."""
+    rows = np.flatnonzero(sample.known & (sample.group >= 0))
+    groups = Grouping(sample.group[rows], sample.n_groups)
+    weight, value = _fit_weights(sample, 1.0)[rows], guess.unseen[0, rows]
+    centre = groups.mean(value, weight)
+    value = value - groups.spread(centre)
+    left = label[rows] - groups.spread(groups.mean(label[rows], weight))
+    products = weight * value * np.array([left, value])
+    folds = Grouping.of_pairs(
+        groups, Grouping(_random_ranks(sample)[rows] % MOST_FOLDS, MOST_FOLDS)
+    )[0]
+    whole = groups.sum(products)
+    others = groups.spread(whole) - folds.spread(folds.sum(products))
+    slope, group = np.clip(divide(*whole), 0, 1), np.maximum(sample.group, 0)
+    fitted, unseen = (
+        (part - centre[group]) * slope[group] for part in (guess.fitted, guess.unseen)
+    )
+    unseen[0, rows] = value * np.clip(divide(*others), 0, 1)
+    return Guess([(guess.expressions[0] - of_group(centre)) * of_group(slope)], fitted, unseen)
+
+
+def _fit_in_groups(
+    sample: Sample, labels: Floats, controls: Guess, weight: Floats, fold: Ints
+) -> Guess | None:
+    """Each large group's own fit of `labels` on `controls`, and zero in the others."""
+    inside = sample.known & (sample.group >= 0)
+    large = np.bincount(sample.group[inside], minlength=sample.n_groups) >= _OWN_FIT_LABELS
+    rows = np.flatnonzero(inside & large[sample.group])
+    if not len(rows):
+        return None
+    groups = Grouping((np.cumsum(large) - 1)[sample.group[rows]], int(large.sum()))
+    fits, held_out = cross_fit(
+        controls.unseen[:, rows], labels[:, rows], weight[rows], fold[rows], groups
+    )
+    table = np.zeros((sample.n_groups, *fits.shape[1:]))
+    table[large] = fits
+    terms = [pl.lit(1.0), *controls.expressions]
+    expressions = [
+        pl.sum_horizontal(term * of_group(row) for term, row in zip(terms, own, strict=True))
+        for own in table.T
+    ]
+    design = np.vstack([np.ones(len(fold)), controls.fitted])
+    fitted = np.einsum("npk,pn->kn", table[np.maximum(sample.group, 0)], design)
+    unseen = fitted.copy()
+    unseen[:, rows] = held_out
+    return Guess(expressions, fitted, unseen)
 
 
 def as_given(sample: Sample, names: pl.DataFrame) -> list[pl.Expr]:
     """For `tune=False`: each label's own proxy. A gap in it is filled with its mean."""
-    request, schema = sample.request, sample.rows.schema
-    categorical = "class" in names.columns
-    fits = (lambda dtype: isinstance(dtype, TEXT)) if categorical else is_number
-    if len(request.proxy) != len(request.labels) or not all(fits(schema[p]) for p in request.proxy):
-        raise ArgumentError(
-            f"With tune=False the proxy is the prediction, so {request.labels} needs one "
-            f"{'categorical' if categorical else 'numeric'} proxy each, got {request.proxy}. "
-            "Pass that, or leave `tune` on."
-        )
-    proxy_of = dict(zip(request.labels, request.proxy, strict=True))
-    if categorical:
+    request = sample.request
+    if "class" in names.columns:
+        proxy_of = dict(zip(request.labels, request.proxy, strict=True))
         return [indicator(proxy_of[label], level) for label, level in names.rows()]
     finite = [pl.when(real(name).is_finite()).then(real(name)) for name in request.proxy]
     means = sample.frame.select(value.mean() for value in finite).collect().row(0)
     return [value.fill_null(mean or 0.0) for value, mean in zip(finite, means, strict=True)]
 
 
-def _folds(sample: Sample) -> tuple[Ints, Ints]:
-    """Each row's rank in the random order of the sampled units, and its fold."""
+def _random_ranks(sample: Sample) -> Ints:
+    """Each row's rank in the random order of the sampled units."""
     record = sample.request.record
     keys = sample.keys
     if record.cluster:
@@ -119,54 +186,11 @@ def _folds(sample: Sample) -> tuple[Ints, Ints]:
         least = np.full(clusters.size, np.iinfo(np.uint64).max, np.uint64)
         np.minimum.at(least, clusters.codes, keys)
         keys = least[clusters.codes]
-    unit = np.unique(keys, return_inverse=True)[1]
-    return unit, unit % MOST_FOLDS
+    return np.unique(keys, return_inverse=True)[1]
 
 
-def _fit_weights(sample: Sample, importance: Floats | float, known: Flags) -> Floats:
+def _fit_weights(sample: Sample, importance: Floats | float) -> Floats:
     """What a row's squared miss adds to the variance, kept within bounds that steady the fit."""
     cost = sample.weight**2 * np.maximum(1 - sample.pi, 0) * importance**2
-    typical = cost[known].mean()
-    return np.clip(cost / typical if typical else np.ones_like(cost), 0.1, 5.0) * known
-
-
-def _within_groups(
-    sample: Sample,
-    guess: Guess,
-    features: Features,
-    values: Values,
-    centre: Floats,
-    scale: Floats,
-    weight: Floats,
-    fold: Ints,
-) -> Guess:
-    """Add each large group's own fit to what the common one leaves."""
-    inside = sample.known & (sample.group >= 0)
-    large = np.bincount(sample.group[inside], minlength=sample.n_groups) >= _OWN_FIT_LABELS
-    rows = np.flatnonzero(inside & large[sample.group])
-    if len(features.matrix) <= _OWN_FIT_FEATURES:
-        controls, fitted, unseen = features.each(), features.matrix, features.matrix
-    else:
-        parts = zip(guess.expressions, centre[:, 0], scale[:, 0], strict=True)
-        controls = [(value - middle) / size for value, middle, size in parts]
-        fitted, unseen = (guess.fitted - centre) / scale, (guess.unseen - centre) / scale
-    if not len(rows) or len(controls) > _OWN_FIT_FEATURES:
-        return guess
-
-    groups = Grouping((np.cumsum(large) - 1)[sample.group[rows]], int(large.sum()))
-    left = ((values.matrix - guess.unseen) / scale)[:, rows]
-    fits, corrections = cross_fit(unseen[:, rows], left, weight[rows], fold[rows], groups)
-    table = np.zeros((sample.n_groups, *fits.shape[1:]))
-    table[large] = fits * scale.T
-    terms = [pl.lit(1.0), *controls]
-    expressions = [
-        pl.sum_horizontal(
-            common, *(term * of_group(row) for term, row in zip(terms, own, strict=True))
-        )
-        for common, own in zip(guess.expressions, table.T, strict=True)
-    ]
-    design = np.vstack([np.ones(len(fold)), fitted])
-    shift = np.einsum("npk,pn->kn", table[np.maximum(sample.group, 0)], design)
-    held_out = guess.unseen + shift
-    held_out[:, rows] = guess.unseen[:, rows] + scale * corrections
-    return replace(guess, expressions=expressions, fitted=guess.fitted + shift, unseen=held_out)
+    typical = cost[sample.known].mean()
+    return np.clip(cost / typical if typical else np.ones_like(cost), 0.1, 5.0) * sample.known

@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from dataclasses import dataclass
-from statistics import NormalDist
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from typing import Unpack
 
 import polars as pl
@@ -12,17 +11,21 @@ import polars as pl
 from polars_annot.core.arguments import number
 from polars_annot.core.arrays import Floats, Ints, np
 from polars_annot.core.bridge import Frame
-from polars_annot.core.columns import Column, Table, is_number, real
+from polars_annot.core.columns import Column, Table
 from polars_annot.core.errors import ArgumentError
 from polars_annot.estimate.domain import Domain
 from polars_annot.estimate.grouping import Grouping
 from polars_annot.estimate.interval import margins
-from polars_annot.estimate.proxy import Guess, as_given, predict
+from polars_annot.estimate.proxy import Guess, predict, shrunk
 from polars_annot.estimate.request import Options, Request, one_label
 from polars_annot.estimate.result import Figures, estimate, figures, stack, tabulate, with_terms
 from polars_annot.estimate.sample import Sample, of_group
 from polars_annot.estimate.total import total
 from polars_annot.estimate.values import Values
+
+# The distribution's slope is taken over this many standard errors on each side.
+_SLOPE_OVER = 1.959963984540054
+Guesser = Callable[["Floats", "Floats"], Guess | None]
 
 
 def estimate_quantile(
@@ -53,9 +56,13 @@ def estimate_quantile(
     request = Request.of(table, "estimate_quantile", [one_label(table, "label", label)], options)
 
     def compute(sample: Sample) -> pl.DataFrame:
-        values, domain = Values.of(sample, request.labels, ranks=True), Domain.of(sample)
-        steps = _Steps.of(sample, values.matrix[0])
-        numbers = stack([_quantile(domain, values, steps, share) for share in shares])
+        values = Values.of(sample, request.labels, ranks=True)
+        numbers = _quantiles(sample, values, shares)
+        if not sample.known[sample.group >= 0].all():
+            whole = replace(sample, known=np.ones_like(sample.known))
+            for name, end in (("ci_low", values.least), ("ci_high", values.most)):
+                worst = replace(values, matrix=np.where(sample.known, values.matrix, end))
+                numbers[name] = _quantiles(whole, worst, shares)[name]
         return tabulate(
             sample.groups, with_terms(values.names, [f"q{share:g}" for share in shares]), numbers
         )
@@ -79,7 +86,7 @@ class _Steps:
 
     @classmethod
     def of(cls, sample: Sample, values: Floats) -> _Steps:
-        rows = np.flatnonzero((sample.group >= 0) & np.isfinite(values))
+        rows = np.flatnonzero((sample.group >= 0) & ~np.isnan(values))
         rows = rows[np.lexsort([sample.keys[rows], values[rows], sample.group[rows]])]
         groups, weight = Grouping(sample.group[rows], sample.n_groups), sample.weight[rows]
         shares = weight / groups.spread(groups.sum(weight))
@@ -97,15 +104,20 @@ class _Steps:
         return self.values[self.place(share)]
 
 
-def _quantile(domain: Domain, values: Values, steps: _Steps, q: float) -> Figures:
+def _quantiles(sample: Sample, values: Values, shares: list[float]) -> Figures:
+    domain, steps = Domain.of(sample), _Steps.of(sample, values.matrix[0])
+    guess = _guess(domain, values)
+    with np.errstate(invalid="ignore"):  # a worst case may be infinite
+        return stack([_quantile(domain, values, steps, guess, share) for share in shares])
+
+
+def _quantile(domain: Domain, values: Values, steps: _Steps, guess: Guesser, q: float) -> Figures:
     sample, groups = domain.sample, steps.groups
     place = steps.place(np.full(groups.size, q))
     under = np.full(sample.rows.height, np.nan)
     under[steps.rows] = np.arange(len(steps.rows)) <= groups.spread(place)
     indicator = Values.indicators(under[None], values.names)
-    share = total(
-        domain, indicator, _guess(sample, indicator, steps.values[place], q), centre=True, mean=True
-    )
+    share = total(domain, indicator, guess(under, steps.values[place]), centre=True, mean=True)
     seen = groups.mean(under[steps.rows], sample.weight[steps.rows])
     found, centre = margins(share), q - (share.estimate[0] - seen)
 
@@ -129,11 +141,9 @@ def _quantile(domain: Domain, values: Values, steps: _Steps, q: float) -> Figure
         for end, side in ((low, -1), (high, 1))
     )
 
-    normal = NormalDist().inv_cdf((1 + sample.request.level) / 2)
-    reach = normal * np.sqrt(found.variance[0])
-    se = np.where(np.isnan(reach), np.nan, steps.at(centre + reach) - steps.at(centre - reach)) / (
-        2 * normal
-    )
+    reach = _SLOPE_OVER * np.sqrt(found.variance[0])
+    span = steps.at(centre + reach) - steps.at(centre - reach)
+    se = np.where(np.isnan(reach), np.nan, span / (2 * _SLOPE_OVER))
     empty = np.isnan(value)
     bias = np.maximum(
         steps.at(centre + share.bias[0]) - value, value - steps.at(centre - share.bias[0])
@@ -144,23 +154,35 @@ def _quantile(domain: Domain, values: Values, steps: _Steps, q: float) -> Figure
     }
 
 
-def _guess(sample: Sample, indicator: Values, threshold: Floats, q: float) -> Guess | None:
-    """Predict who is under the threshold, from soft steps at each proxy's own quantile."""
-    request = sample.request
-    if not request.proxy:
-        return None
-    if not request.tune:
-        (proxy,) = as_given(sample, indicator.names)
-        return Guess.fixed(sample, [(proxy <= of_group(np.nan_to_num(threshold))).cast(pl.Float64)])
-    ramps = []
-    for name in request.proxy:
-        if is_number(sample.rows.schema[name]):
-            steps = _Steps.of(sample, sample.evaluate([real(name)])[0])
-            reach = min(q, 1 - q, 0.3) / 1.5
-            low, high = (
-                np.nan_to_num(steps.at(np.full(sample.n_groups, q + side)))
-                for side in (-reach, reach)
-            )
-            width = np.where(high > low, high - low, 1.0)
-            ramps.append(((real(name) - of_group(low)) / of_group(width)).clip(0.0, 1.0))
-    return predict(sample, indicator, more=ramps)
+def _guess(domain: Domain, values: Values) -> Guesser:
+    """From who is under each group's threshold, and the thresholds, to a prediction of that.
+
+    The proxies predict each label's rank among all labels, which no outlier sways. The chance
+    of being under a threshold is a ramp around its rank, as wide as the prediction's errors.
+    """
+    sample = domain.sample
+    order = np.sort(values.matrix[0, sample.known])
+
+    def rank(of: Floats) -> Floats:
+        twice = np.searchsorted(order, of) + np.searchsorted(order, of, side="right")
+        return np.where(np.isnan(of), np.nan, twice / max(2 * len(order), 1))
+
+    ranks = Values.indicators(rank(values.matrix), values.names)
+    found = predict(sample, ranks if sample.request.tune else values, by_group=False)
+
+    def guess(under: Floats, threshold: Floats) -> Guess | None:
+        if found is None:
+            return None
+        if not sample.request.tune:
+            below = found.expressions[0] <= of_group(np.nan_to_num(threshold))
+            return Guess.fixed(sample, [below.cast(pl.Float64)])
+        width = 3 * np.nanstd(ranks.matrix - found.unseen) + 1e-3
+        middle = np.nan_to_num(rank(threshold))
+        own = middle[None, np.maximum(sample.group, 0)]
+        gap = found.plus(Guess([-of_group(middle)], -own, -own))
+        ones = np.ones((1, 1))
+        return shrunk(
+            sample, under, gap.scaled(0 * ones, -width * ones).within(-ones / 2, ones / 2)
+        )
+
+    return guess

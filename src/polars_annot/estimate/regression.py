@@ -11,7 +11,7 @@ import polars as pl
 from polars_annot.core.arguments import one_of
 from polars_annot.core.arrays import Floats, np
 from polars_annot.core.bridge import Frame
-from polars_annot.core.columns import Column, Columns, Table, is_number
+from polars_annot.core.columns import Column, Columns, Table
 from polars_annot.core.errors import DataError
 from polars_annot.core.record import SELECTED
 from polars_annot.core.terms import collinear, require_features, terms_of
@@ -19,7 +19,7 @@ from polars_annot.estimate.domain import Domain, require_reachable
 from polars_annot.estimate.glm import Batch, Fit
 from polars_annot.estimate.grouping import Grouping
 from polars_annot.estimate.linear import Linear
-from polars_annot.estimate.proxy import Guess, as_given, predict
+from polars_annot.estimate.proxy import Guess, predict, shrunk
 from polars_annot.estimate.request import Options, Request, one_label
 from polars_annot.estimate.result import estimate, figures, tabulate, with_terms
 from polars_annot.estimate.sample import GROUP, Sample, of_group
@@ -39,8 +39,8 @@ def estimate_regression(
 
     The fit is weighted by the design, with a sandwich variance (Binder 1983), and holds whether
     or not the model does. A proxy predicts the residuals, and the fit is then solved on the
-    whole frame. A coefficient that a group's labels cannot determine, or that is infinite because they
-    separate, is null, with an unbounded interval.
+    whole frame. A coefficient that a group's labels cannot determine, or that is infinite
+    because they separate, is null, with an unbounded interval.
 
     Args:
         frame: A drawn sample with its labels, and all its unselected rows.
@@ -86,7 +86,7 @@ def _coefficients(
     own = Fit.of(answered, np.nan_to_num(values.matrix[0, row]), family)
     fitted = np.full((1, sample.rows.height), np.nan)
     fitted[0, row], curvature = own.means(batch)
-    guess = _guess(sample, values.minus(fitted), terms, columns, own)
+    guess = _guess(sample, values, fitted, terms, columns, own)
     if not sample.known[row].all():
         # A missing label sits on the fit until the bounds move it.
         values = replace(values, matrix=np.where(sample.known, values.matrix, fitted))
@@ -139,13 +139,15 @@ def _frame_batches(sample: Sample, terms: dict[str, pl.Expr]) -> Iterator[Batch]
 
 def _guess(
     sample: Sample,
-    residuals: Values,
+    values: Values,
+    fitted: Floats,
     terms: dict[str, pl.Expr],
     columns: list[str],
     fit: Fit,
 ) -> Guess | None:
-    """Predict the residuals from the proxies, the fitted mean and the features."""
-    if not sample.request.proxy:
+    """Predict the residuals from the gap between the label's prediction and the fitted mean."""
+    label = predict(sample, values, more=columns, by_group=False)
+    if label is None:
         return None
     parts = zip(terms.values(), fit.coefficients.T, strict=True)
     predictor = pl.sum_horizontal(term * of_group(slopes) for term, slopes in parts)
@@ -154,14 +156,8 @@ def _guess(
         "binomial": 1 / (1 + (-predictor).exp()),
         "poisson": predictor.exp(),
     }[fit.family]
-    if not sample.request.tune:
-        return Guess.fixed(sample, [as_given(sample, residuals.names)[0] - mean])
-    gaps = [
-        pl.col(name).cast(pl.Float64) - mean
-        for name in sample.request.proxy
-        if is_number(sample.rows.schema[name])
-    ]
-    return predict(sample, residuals, more=[mean, *gaps, *columns])
+    gap = label.plus(Guess([-mean], -fitted, -fitted))
+    return shrunk(sample, (values.matrix - fitted)[0], gap) if sample.request.tune else gap
 
 
 def _require_family_fits(values: Values, family: str) -> None:

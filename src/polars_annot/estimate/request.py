@@ -9,13 +9,12 @@ from typing import Literal, TypedDict
 
 import polars as pl
 
-from polars_annot.core.arguments import number, one_of
+from polars_annot.core.arguments import flag, number, one_of
 from polars_annot.core.bridge import Frame
 from polars_annot.core.columns import Column, Columns, Table, is_number
 from polars_annot.core.errors import ArgumentError
 from polars_annot.core.record import (
     ORDER,
-    WEIGHT,
     Record,
     read_sample,
     require_columns,
@@ -96,7 +95,7 @@ class Request:
             record,
             list(labels),
             table.names("proxy", options.get("proxy")),
-            bool(options.get("tune", True)),
+            flag("tune", options.get("tune", True)),
             table.names("by", options.get("by")),
             table.optional("where", options.get("where")),
             number("level", options.get("level", 0.95), high=1),
@@ -120,7 +119,6 @@ class Request:
             *self.balance,
             *(record.calibration or ()),
             *([ORDER] if record.spread and self.variance == "auto" else ()),
-            *([WEIGHT] if record.weighted else ()),
             *([record.inputs["fpc"]] if "fpc" in record.inputs else ()),
         ]
 
@@ -148,6 +146,18 @@ class Request:
             )
         if own := [name for name in self.proxy if name in self.labels]:
             raise ArgumentError(f"{own[0]!r} is the label, so it cannot be its own `proxy`.")
+        if self.proxy and not self.tune:
+            categorical = isinstance(schema[self.labels[0]], TEXT)
+            fits = [
+                isinstance(schema[name], TEXT) if categorical else is_number(schema[name])
+                for name in self.proxy
+            ]
+            if len(self.proxy) != len(self.labels) or not all(fits):
+                raise ArgumentError(
+                    f"With tune=False the proxy is the prediction, so {self.labels} needs one "
+                    f"{'categorical' if categorical else 'numeric'} proxy each, got {self.proxy}. "
+                    "Pass that, or leave `tune` on."
+                )
         if self.cluster and not self.population:
             raise ArgumentError(
                 "`cluster` describes the process, so it needs target='population'. The design's "

@@ -57,10 +57,8 @@ def estimate_shares(
     def compute(sample: Sample) -> pl.DataFrame:
         exposure, values = Exposure.of(sample, panel), Values.of(sample, request.labels)
         exposure.require_every_entity()
-        domain = _by_unit(exposure)
-        linear = total(
-            domain, values, predict(sample, values, domain.importance), centre=request.tune
-        )
+        domain, importance = _by_unit(exposure)
+        linear = total(domain, values, predict(sample, values, importance), centre=request.tune)
         numbers = figures(linear, _limits(domain, values), clip=request.tune)
         place = np.arange(exposure.n_places)
         keys = exposure.regression.units.select(pl.col(UNIT).alias(unit))[place // sample.n_groups]
@@ -73,18 +71,19 @@ def estimate_shares(
     return estimate(table, request, compute, reads=[entity], keys=keys)
 
 
-def _by_unit(exposure: Exposure) -> Domain:
-    """The totals in which `h` is a unit's share of the entity."""
+def _by_unit(exposure: Exposure) -> tuple[Domain, Floats]:
+    """The totals in which `h` is a unit's share of the entity, and each row's length of `h`."""
     sample = exposure.sample
-    rows = np.flatnonzero(sample.group >= 0)
+    rows = np.arange(sample.rows.height)
     place, row, shares = exposure.sampled(rows, rows, np.ones((1, len(rows))))
-    used = shares[0] > 0
+    used = (shares[0] > 0) & (sample.group[row] >= 0)
     cells = Cells(Units.of(sample), row[used], Grouping(place[used], exposure.n_places))
 
     def frame_sums(values: Sequence[pl.Expr], _: bool) -> Floats:
         return exposure.whole(values)[:, None]
 
-    return Domain.checked(cells, shares[:, used], frame_sums, None)
+    lengths = np.sqrt(Grouping(row, len(rows)).sum(shares[0] ** 2))
+    return Domain.checked(cells, shares[:, used], frame_sums, None), lengths
 
 
 def _limits(domain: Domain, values: Values) -> Limits:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import polars as pl
 
@@ -28,6 +28,7 @@ class Values:
         least, most: What no label can pass; infinite where that is unknown.
         gap: Half the smallest difference between two labels. A larger miss is a disagreement.
         names: `label`, and `class` for a categorical one.
+        n_parts: If rows add up to one (classes, soft labels), how many in a run do; else 0.
     """
 
     matrix: Floats
@@ -37,6 +38,7 @@ class Values:
     most: Floats
     gap: Floats
     names: pl.DataFrame
+    n_parts: int = 0
 
     @classmethod
     def of(cls, sample: Sample, columns: Sequence[str], *, ranks: bool = False) -> Values:
@@ -49,14 +51,16 @@ class Values:
             classes = _classes(sample, columns)
             names = names.join(classes, how="cross", maintain_order="left_right")
             matrix = sample.evaluate([indicator(*pair) for pair in names.rows()])
-            return cls.indicators(np.where(sample.known, matrix, np.nan), names)
+            found = cls.indicators(np.where(sample.known, matrix, np.nan), names)
+            return replace(found, n_parts=classes.height)
         matrix = np.array(
             [sample.rows.select(real(name)).to_series().to_numpy() for name in columns]
         )
         matrix[:, ~sample.known] = np.nan
         seen = matrix if sample.known.all() else matrix[:, sample.known]
+        soft = len(columns) > 1 and _sum_to_one(seen)
         figures = [
-            _describe(values, name, sample, soft=len(columns) > 1 and _sum_to_one(seen))
+            _describe(values, name, sample, soft=soft)
             for values, name in zip(seen, columns, strict=True)
         ]
         low, high, least, most, gap = np.array(figures).T[:, :, None]
@@ -66,18 +70,13 @@ class Values:
                 f"missing='bounds' needs the range of {list(columns)}: pass "
                 "`label_range=(least, greatest)`."
             )
-        return cls(matrix, low, high, least, most, gap, names)
+        return cls(matrix, low, high, least, most, gap, names, len(columns) * soft)
 
     @classmethod
     def indicators(cls, matrix: Floats, names: pl.DataFrame) -> Values:
         """Labels that are 0 or 1."""
         zeros, ones = np.zeros((len(matrix), 1)), np.ones((len(matrix), 1))
         return cls(matrix, zeros, ones, zeros, ones, ones / 2, names)
-
-    def minus(self, fitted: Floats) -> Values:
-        """The residuals from a fit, as a label for a proxy to predict."""
-        free = np.full_like(self.low, np.inf)
-        return Values(self.matrix - fitted, -free, free, -free, free, self.gap, self.names)
 
     def mean_limits(self) -> tuple[Floats, Floats]:
         """What a mean of these labels cannot pass."""
@@ -100,7 +99,7 @@ def _classes(sample: Sample, columns: Sequence[str]) -> pl.DataFrame:
 
 
 def _sum_to_one(seen: Floats) -> bool:
-    return bool(np.allclose(seen.sum(axis=0), 1.0))
+    return bool((seen >= 0).all() and np.allclose(seen.sum(axis=0), 1.0))
 
 
 def _describe(seen: Floats, name: str, sample: Sample, *, soft: bool) -> tuple[float, ...]:
@@ -117,7 +116,8 @@ def _describe(seen: Floats, name: str, sample: Sample, *, soft: bool) -> tuple[f
             "Correct the labels or widen the range."
         )
     # Small positive numbers alone could be on any scale. These look like proportions.
-    if stated is None and low >= 0 and high <= 1 and (soft or high > 0.5 or high == 0):
+    shown = len(seen) or sample.rows.schema[name] == pl.Boolean
+    if stated is None and shown and low >= 0 and high <= 1 and (soft or high > 0.5 or high == 0):
         stated = (0.0, 1.0)
     least, most = stated or (0.0 if low >= 0 else -math.inf, math.inf)
     if stated is not None:

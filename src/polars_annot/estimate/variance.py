@@ -56,7 +56,7 @@ class Units:
             clusters = Grouping.of(rows, record.unit)
             member = np.zeros(clusters.size, np.intp)
             member[clusters.codes] = np.arange(rows.height)
-            chance, rows = chance[member], rows.select(record.strata or PI)[member]
+            chance, rows = clusters.max(chance), rows.select(record.strata or PI)[member]
         strata = Grouping.of(rows, record.strata)
         fixed = request.variance in ("hajek", "balanced") or (
             request.variance != "poisson" and sample.fixed_size
@@ -80,7 +80,7 @@ class Units:
         """The degrees of freedom that balance and calibration take."""
         calibrated = self.sample.request.record.calibration is not None
         balanced = self._balance[0].shape[1] if self._balance else 0
-        return balanced + (len(self._calibration[0]) if calibrated else 0)
+        return balanced + (round(np.einsum("ij,ji", *self._calibration)) if calibrated else 0)
 
     def residuals(self, values: Floats) -> Floats:
         """From one column a sampled row to columns whose squares sum to the variance."""
