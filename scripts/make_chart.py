@@ -31,7 +31,7 @@ def main() -> None:
         subtitle="95% intervals from one draw. Black: the value from every label.",
     )
     chart = alt.layer(ticks, estimates).properties(title=title, height=170)
-    chart = chart.configure_legend(title=None, orient="bottom")
+    chart = chart.configure_legend(orient="bottom")
     TARGET.parent.mkdir(exist_ok=True)
     chart.save(TARGET)
 

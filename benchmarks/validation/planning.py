@@ -2,6 +2,7 @@
 
 Each draw labels a pilot, plans, tops up by `n_more` and estimates. The margin asked for is the
 median one of fresh samples `GROWTH` times the pilot's size, so the best plan is about that size.
+For a panel the margin is that of the widest coefficient.
 """
 
 import re
@@ -17,7 +18,7 @@ from benchmarks.validation.workers import each
 GROWTH, FRESH_DRAWS, TOLERANCE = 4, 15, 0.1
 
 
-def judged(data):
+def sets(data):
     """For each data set: its frame, label and proxies, and each design with its pilot's size."""
     uniform = an.design_uniform
 
@@ -30,12 +31,14 @@ def judged(data):
     yield "xstest", xstest, "human_refused", ["judge_gpt4", "judge_strmatch", "model"], {
         "uniform": (uniform, 150),
         "stratified": (strata("model"), 150),
+        "spread": (strata("model"), 150),
         "cluster": (prompts, 40),
         "unequal": (partial(an.design_active, uncertainty=unsure), 150),
     }  # fmt: skip
     yield "hanna", world.items(data, "hanna"), "human_coherence", "judge_chatgpt_coherence", {
         "uniform": (uniform, 100),
         "stratified": (strata("system"), 100),
+        "spread": (uniform, 100),
         "cluster": (prompts, 15),
         "unequal": (partial(an.design_pps, size=pl.col("text_length").sqrt()), 100),
     }  # fmt: skip
@@ -52,39 +55,49 @@ def judged(data):
         "stratified": (strata(pl.col("confidence") > 0.9), 300),
         "unequal": (partial(an.design_active, uncertainty="doubt"), 300),
     }  # fmt: skip
+    for name in ("rubias_alewife", "rubias_chinook"):
+        yield name, world.fish(data, name), "own", "chance", {"uniform": (uniform, 150)}
+    for name, label in {"nycflights13": "boeing", "online_retail": "dear"}.items():
+        yield name, world.influence(data, name), label, None, {"optimal": (an.design_optimal, 100)}
 
 
 def cells(data):
-    """By name: the frame, the design, the pilot's size, the label and the proxy."""
+    """By name: the frame, the design, the pilot's size, the label, the proxy and the spread."""
     return {
-        f"{name}, {kind}, {'proxy' if proxy else 'no proxy'}": (frame, design, pilot, label, proxy)
-        for name, frame, label, proxies, designs in judged(data)
+        f"{name}, {kind}, {'proxy' if proxy else 'no proxy'}": (
+            frame,
+            design,
+            pilot,
+            label,
+            proxy,
+            proxies if kind == "spread" else None,
+        )
+        for name, frame, label, proxies, designs in sets(data)
         for kind, (design, pilot) in designs.items()
-        for proxy in (None, proxies)
+        for proxy in ([None, proxies] if proxies else [None])
     }
 
 
 def cell(data, name, draws):
-    frame, design, n_pilot, label, proxy = cells(data)[name]
+    frame, design, n_pilot, label, proxy, spread = cells(data)[name]
+    estimator = an.estimate_coefficients if "influence" in frame else an.estimate_mean
+    draw = partial(an.draw, id="id", spread=spread)
 
     def half_width(sample):
-        low, high = an.estimate_mean(sample, label, proxy=proxy).select("ci_low", "ci_high").row(0)
-        return (high - low) / 2
+        found = estimator(sample, label, proxy=proxy)
+        return (found["ci_high"] - found["ci_low"]).max() / 2
 
     small, large = design(frame, n_pilot), design(frame, GROWTH * n_pilot)
-    fresh = (an.draw(large, "id", seed=2 * draws + seed) for seed in range(FRESH_DRAWS))
+    fresh = (draw(large, seed=2 * draws + seed) for seed in range(FRESH_DRAWS))
     wanted = np.median([half_width(sample) for sample in fresh])
     ratios, sizes = [], []
     for seed in range(draws):
-        pilot = an.draw(small, "id", seed=2 * seed)
-        needed, more = (
-            an.plan(pilot, label, half_width=wanted, proxy=proxy)
-            .select("n_needed", "n_more")
-            .row(0)
-        )
+        pilot = draw(small, seed=2 * seed)
+        plan = an.plan(pilot, label, half_width=wanted, proxy=proxy)
+        more = plan["n_more"].max()
         final = an.top_up(pilot, more, seed=2 * seed + 1) if more else pilot
         ratios.append(half_width(final) / wanted)
-        sizes.append(needed)
+        sizes.append(plan["n_needed"].max())
     low, median, high = np.quantile(ratios, [0.1, 0.5, 0.9])
     return {
         "cell": name,
@@ -105,13 +118,13 @@ def main(data, draws, only):
     print(f"{draws:,} draws a cell. planned: the median plan, in clusters for a cluster design.")
     print("median, 10%, 90%: the margin reached over the margin asked for.")
     print(f"met: the draws whose margin is at most {TOLERANCE:.0%} wider than was asked.\n")
-    print(f"{'cell':<32}{'pilot':>6}{'planned':>8}{'median':>8}{'10%':>6}{'90%':>6}{'met':>6}")
+    print(f"{'cell':<36}{'pilot':>6}{'planned':>8}{'median':>8}{'10%':>6}{'90%':>6}{'met':>6}")
     missed = 0
     for line in each(cell, tasks):
         off = abs(line["median"] - 1) > TOLERANCE
         missed += off
         print(
-            "{cell:<32}{pilot:>6}{planned:>8.0f}{median:>8.2f}{low:>6.2f}{high:>6.2f}"
+            "{cell:<36}{pilot:>6}{planned:>8.0f}{median:>8.2f}{low:>6.2f}{high:>6.2f}"
             "{met:>6.0%}".format(**line),
             "  off" if off else "",
             flush=True,

@@ -65,3 +65,13 @@ def test_level_groups_and_lazy():
 def test_bad_margin(half_width):
     with pytest.raises(an.ArgumentError, match="half_width"):
         an.plan(sample(), "y", half_width=half_width)
+
+
+def test_unseen_misses_on_heavy_rows_outlast_the_census_of_the_doubtful():
+    doubtful = pl.col("id") % 50 == 0
+    rows = ROWS.with_columns(y=doubtful & (pl.col("judge") > 0), size=1 + 60 * doubtful)
+    pilot = an.design_pps(rows, 300, "size").annot.draw("id", seed=1)
+    wanted = width(an.estimate_mean(pilot, "y"))[0] / 8
+    more = an.plan(pilot, "y", half_width=wanted)["n_more"][0]
+    final = an.estimate_mean(an.top_up(pilot, more, seed=1), "y")
+    assert width(final)[0] / 2 == pytest.approx(wanted, rel=0.1)

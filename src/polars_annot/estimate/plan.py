@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Iterator
 from dataclasses import replace
 
 import polars as pl
@@ -51,9 +52,9 @@ def plan(
         half_width: Half the width of the interval that you want.
 
     Returns:
-        A row for each group, label and term, with `n_labeled`, the present `half_width`, `n_needed` in
-        all, `n_more` to pass to `top_up`, and `n_needed_without_proxy`. They count the whole
-        sample, in clusters for a cluster design, so take the largest over the rows.
+        A row for each group, label and term, with `n_labeled`, the present `half_width`,
+        `n_needed` in all, `n_more` to pass to `top_up`, and `n_needed_without_proxy`. They count
+        the whole sample, in clusters for a cluster design, so take the largest over the rows.
 
     Examples:
         >>> df = pl.DataFrame({"id": range(100_000)}).with_columns(y=pl.col("id") % 2)
@@ -98,36 +99,54 @@ def plan(
 
 def _units_needed(linear: Linear, wanted: float) -> Floats:
     """The size at which the margin falls to `wanted`; NaN where the pilot shows no variance."""
-    cells, shape = linear.cells, Shape.of(linear)
-    sample = cells.units.sample
-    pi = np.maximum(1 - cells.units.chance, 1e-12)
-    noise = cells.collapse(linear.miss) ** 2
-    noise = noise + 1e-12 * cells.collapse(linear.to_high - linear.to_low) ** 2
-    now = cells.by.sum(noise * cells.chance)
-    factors = np.geomspace(
-        1, 1 / pi.min(initial=1.0), math.ceil(-math.log(pi.min(initial=1.0)) / _STEP) + 1
-    )
-    needed, before = np.full(now.shape, np.nan), np.full(now.shape, np.nan)
-    for factor, size in zip(factors, _sizes(sample, pi, factors), strict=True):
-        # Each unit of the pilot stands for `growth` units, each lighter by that factor.
-        growth = (np.minimum(pi * factor, 1) / pi)[cells.unit]
-        left = divide(cells.by.sum(noise * (1 - pi[cells.unit] * growth).clip(0) / growth), now)
-        later = replace(
-            shape,
-            variance=shape.variance * left,
-            freedom=shape.freedom * factor,
-            hidden=shape.hidden ** (1 / factor),
-            skew=shape.skew * left,
-            jump_down=shape.jump_down * left,
-            jump_up=shape.jump_up * left,
-        )
-        width = np.minimum(np.add(*sides(later, sample.request.level)) / 2, 1e300)
+    sample = linear.cells.units.sample
+    pi = np.maximum(1 - linear.cells.units.chance, 1e-12)
+    most = 1 / pi.min(initial=1.0)
+    factors = np.geomspace(1, most, math.ceil(math.log(most) / _STEP) + 1)
+    needed = before = np.full(linear.estimate.shape, np.nan)
+    shapes = _shapes(linear, pi, factors)
+    for factor, size, shape in zip(factors, _sizes(sample, pi, factors), shapes, strict=True):
+        width = np.minimum(np.add(*sides(shape, sample.request.level)) / 2, 1e300)
         if factor == 1:
             needed, smaller = np.where(width <= wanted, size, needed), size
         between = smaller + (size - smaller) * divide(before - wanted, before - width)
         needed = np.where(np.isnan(needed) & (width <= wanted), np.ceil(between), needed)
         before, smaller = width, size
     return needed
+
+
+def _shapes(linear: Linear, pi: Floats, factors: Floats) -> Iterator[Shape]:
+    """The error's shape when the units' probabilities are multiplied by each factor.
+
+    The variance and the skew shrink with the units that hold the pilot's residuals. The unseen
+    jump shrinks with the heaviest units, which are the last to become certain.
+    """
+    cells, shape, pi = linear.cells, Shape.of(linear), pi[linear.cells.unit]
+    span = cells.collapse(linear.to_high - linear.to_low)
+    miss = np.hypot(cells.collapse(linear.miss), 1e-6 * span)
+
+    def moments(size: Floats, factor: float) -> tuple[Floats, Floats]:
+        """The variance of terms of this size, and the size of those that make it up."""
+        # Each unit of the pilot stands for `growth` units, each lighter by that factor.
+        later = np.minimum(pi * factor, 1)
+        growth = later / pi
+        squares = size**2 * (1 - later) / growth
+        variance = cells.by.sum(squares)
+        return variance, divide(cells.by.sum(squares * size * (1 - later / 2) / growth), variance)
+
+    (variance_now, skew_now), (_, jump_now) = moments(miss, 1), moments(span, 1)
+    for factor in factors:
+        variance, skew = moments(miss, factor)
+        jump = divide(moments(span, factor)[1], jump_now)
+        yield replace(
+            shape,
+            variance=shape.variance * divide(variance, variance_now),
+            freedom=shape.freedom * factor,
+            hidden=shape.hidden ** (1 / factor),
+            skew=shape.skew * divide(skew, skew_now),
+            jump_down=shape.jump_down * jump,
+            jump_up=shape.jump_up * jump,
+        )
 
 
 def _sizes(sample: Sample, pi: Floats, factors: Floats) -> Floats:
