@@ -44,7 +44,8 @@ def plan(
     For a sample drawn from `Panel.influence`, the margin is that of each coefficient.
     The design in use is scaled up, as `top_up` does it, and the pilot's residuals stand for the
     rows to come. The plan is as uncertain as the pilot's variance: after a small pilot, top up
-    part of the way and plan again.
+    part of the way and plan again. What a spread draw gains can grow with the sample, which the
+    plan does not foresee, so for a panel it may ask for more labels than are needed.
 
     Args:
         frame: A drawn sample with its labels, and all its unselected rows.
