@@ -36,7 +36,7 @@ SECTIONS = {
     "core": "Errors",
 }
 # `Panel`'s other members serve the estimators.
-MEMBERS = {an.Panel: ["terms", "influence", "summary", "spectrum"]}
+MEMBERS: dict[type, list[str]] = {an.Panel: ["terms", "influence", "summary", "spectrum"]}
 
 
 def page() -> str:

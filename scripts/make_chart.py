@@ -5,6 +5,7 @@ from pathlib import Path
 import altair as alt
 import polars as pl
 
+import polars_annot as an
 from polars_annot.demo.jobs import late_arrivals
 
 TARGET = Path(__file__).parents[1] / "docs" / "images" / "estimates.svg"
@@ -18,7 +19,7 @@ def main() -> None:
         rows.select(airport, pl.lit(name).alias("method"), "estimate", "ci_low", "ci_high")
         for name, rows in {"polars-annot": job.planned, "uniform, no proxy": job.uniform}.items()
     )
-    estimates = table.annot.plot.estimates(color="method")
+    estimates = an.Annot(table).plot.estimates(color="method")
     census = alt.Chart(pl.DataFrame({"name": job.names, "estimate": job.census}))
     ticks = census.mark_tick(color="black", thickness=1.5, size=28).encode(
         x="estimate:Q", y="name:N"
