@@ -132,3 +132,8 @@ def test_calibrate_needs_the_population():
     for rows in (an.declare(ROWS, weight="size"), sample("two phases")):
         with pytest.raises(an.SampleError, match="every row of the population"):
             an.calibrate(rows, "x")
+
+
+def test_declared_weight_that_is_an_expression_can_be_trimmed():
+    rows = an.trim(an.declare(ROWS, weight=pl.col("size") + 1), 3)
+    assert rows["annot_weight"].max() == 3

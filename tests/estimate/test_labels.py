@@ -64,9 +64,20 @@ def test_interval_stays_within_the_stated_range():
 
 def test_one_label_has_no_standard_error():
     result = an.estimate_mean(an.declare(ROWS, selected=pl.col("id") == 0), "flag")
-    assert result.select("se", "ci_low", "ci_high").row(0) == (None, 0, 1)
+    seen = ROWS["flag"][0]
+    assert result["se"][0] is None
+    assert result.select("ci_low", "ci_high").row(0) == (seen / N, (seen + N - 1) / N)
 
 
 def test_uniform_sample_is_worth_its_size():
     assert an.estimate_mean(sample(), "y")["n_effective"][0] == pytest.approx(150)
     assert an.estimate_total(sample(), "y")["n_effective"][0] == pytest.approx(150)
+
+
+def test_labels_in_hand_bound_the_mean_and_unseen_ones_bound_its_worth():
+    flagged = pl.col("id") < 12
+    rows = ROWS.with_columns(y=flagged, flagged=flagged)
+    rows = an.declare(rows, selected=pl.col("id") < 72, strata="flagged")
+    result = an.estimate_mean(rows, "y")
+    assert result["ci_low"][0] == pytest.approx(12 / N)
+    assert result["n_effective"][0] < N / 2

@@ -10,6 +10,7 @@ import polars as pl
 
 from polars_annot.core.bridge import Frame, schema_of
 from polars_annot.core.errors import ArgumentError
+from polars_annot.core.record import WEIGHT
 
 Column = str | pl.Expr
 Columns = Column | Sequence[Column]
@@ -90,7 +91,7 @@ class Table(Generic[Frame]):
         return [name]
 
     def _free(self, name: str) -> str:
-        while name in self.schema:
+        while name in self.schema or name == WEIGHT:
             name += "_"
         return name
 

@@ -76,7 +76,7 @@ def declare(
     )
     adds = {PI: pl.Float64(), RECORD: record.dtype, SELECTED: pl.Boolean(), SEAL: pl.UInt64()}
     table.reserve("declare", [name for name in adds if inputs.get(name) != name])
-    reads = [*inputs.values(), *record.unit, *record.id]
+    reads = list(inputs.values()) + record.unit + record.id
     return run(table.frame, "declare", lambda plan: _declare(plan, record), reads=reads, adds=adds)
 
 

@@ -83,4 +83,4 @@ def _positions(points: Floats, weight: Floats, part: Ints) -> Ints:
     axis = np.linalg.eigh(scatter + 1e-6 * np.outer(tilt, tilt))[1][:, -1]
     axis *= np.sign(axis @ tilt)
     along: Floats = np.take(points, part, axis=0) @ axis - centre @ axis
-    return np.rint(along * _GRID).astype(np.intp)
+    return np.asarray(np.rint(along * _GRID), np.intp)

@@ -56,7 +56,7 @@ def calibrate(frame: Frame, on: Columns | None = None) -> Frame:
         parts = [column.meta.output_name() for column in columns]
         rows = plan.filter(pl.col(PI).ne_missing(0)).with_columns(columns)
         plain = [name for name in names if is_number(table.schema[name])]
-        totals = check(rows, [finite("on", name) for name in [*plain, *parts]], pl.col(parts).sum())
+        totals = check(rows, [finite("on", name) for name in plain + parts], pl.col(parts).sum())
         sample = rows.filter(SELECTED).select(PI, *parts).collect()
         slopes = _multipliers(
             sample.drop(PI).to_numpy(),
@@ -127,7 +127,7 @@ def _with_weight(
         return reseal(with_row_key(weighted, record), record)
 
     adds = {WEIGHT: pl.Float64(), RECORD: record.dtype, SEAL: pl.UInt64()}
-    return run(table.frame, verb, step, reads=[*sealed_columns(drawn), *reads], adds=adds)
+    return run(table.frame, verb, step, reads=sealed_columns(drawn) + reads, adds=adds)
 
 
 def _multipliers(columns: Floats, base: Floats, totals: Floats) -> list[float]:

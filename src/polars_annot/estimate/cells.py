@@ -75,7 +75,10 @@ class Cells:
             n_parts = len(wide_groups) * len(values) * n_rows // _CELLS_AT_ONCE + 1
             for part in np.array_split(wide_groups, min(n_parts, max(len(wide_groups), 1))):
                 residuals = self.units.residuals(self.dense(values, part))
-                variance[:, part] = (residuals**2).sum(axis=1).reshape(len(values), -1)
+                refined = (residuals**2).sum(axis=1).reshape(len(values), -1)
+                # The error keeps its shape as it shrinks.
+                left = np.minimum(divide(refined, variance[:, part]), 1.0)
+                variance[:, part], skew[:, part] = refined, skew[:, part] * np.sqrt(left)
         return variance, skew
 
     def covariance(self, values: Floats) -> Floats:

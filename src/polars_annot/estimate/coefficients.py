@@ -11,7 +11,7 @@ from polars_annot.core.arrays import Floats, np
 from polars_annot.core.bridge import Frame
 from polars_annot.core.columns import Columns, Table
 from polars_annot.core.errors import ArgumentError, DataError
-from polars_annot.core.vectors import INFLUENCE, fields_of
+from polars_annot.core.vectors import INFLUENCE, TEXT, fields_of
 from polars_annot.estimate.domain import Domain
 from polars_annot.estimate.exposure import Exposure, entity_column
 from polars_annot.estimate.grouping import divide
@@ -139,9 +139,10 @@ def estimate_covariance(
             covariance += share * process_covariance(linear)
         return tabulate(sample.groups, pairs, {"covariance": covariance})
 
-    categorical = table.schema[labels[0]] in (pl.String, pl.Categorical, pl.Enum)
-    others = ["label_other", *(["class_other"] if categorical else []), "term_other"]
-    columns: dict[str, pl.DataType] = dict.fromkeys(["term", *others], pl.String())
+    names = ["term", "label_other", "class_other", "term_other"]
+    if not isinstance(table.schema[labels[0]], TEXT):
+        names.remove("class_other")
+    columns: dict[str, pl.DataType] = dict.fromkeys(names, pl.String())
     return estimate(
         table, request, compute, reads=[INFLUENCE], columns=columns | {"covariance": pl.Float64()}
     )
@@ -192,4 +193,4 @@ def _regression_variance(
     squares = (regression.residuals(shares) ** 2).sum(axis=1)
     sigma = np.maximum(squares - noise, 0) / freedom if freedom > 0 else squares * np.nan
     lengths = ((regression.operator @ weights.T) ** 2).sum(axis=0)
-    return (sigma[:, None] * lengths[:, None]).reshape(-1, shares.shape[-1])
+    return np.reshape(sigma[:, None] * lengths[:, None], (-1, shares.shape[-1]))

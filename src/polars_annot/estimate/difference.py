@@ -12,6 +12,7 @@ from polars_annot.core.bridge import Frame
 from polars_annot.core.columns import Column, Columns, Table
 from polars_annot.core.errors import ArgumentError, DataError
 from polars_annot.estimate.cells import Cells
+from polars_annot.estimate.domain import Domain
 from polars_annot.estimate.grouping import Grouping
 from polars_annot.estimate.interval import margins
 from polars_annot.estimate.linear import BY_ENTRY, SIZES, Linear
@@ -69,13 +70,17 @@ def estimate_difference(
     if side in request.by:
         raise ArgumentError(f"{side!r} is in both `by` and `between`. Leave it out of `by`.")
     keys = {name: table.schema[name] for name in request.by}
-    return estimate(table, replace(request, by=[*request.by, side]), _between, keys=keys)
+    return estimate(table, _also_by(request, side), _between, keys=keys)
+
+
+def _also_by(request: Request, side: str) -> Request:
+    return replace(request, by=[*request.by, side])
 
 
 def _paired(sample: Sample) -> pl.DataFrame:
     labels = sample.request.labels
     values = Values.of(sample, labels)
-    both, half = means(sample, values), len(values.matrix) // 2
+    both, half = means(Domain.of(sample), values), len(values.matrix) // 2
     first, second = np.arange(half), np.arange(half, 2 * half)
     gap = both.take(first).plus_another(both.take(second).times(-1.0))
     low, high = values.mean_limits()
@@ -87,7 +92,7 @@ def _paired(sample: Sample) -> pl.DataFrame:
 def _between(sample: Sample) -> pl.DataFrame:
     *by, side = sample.request.by
     values = Values.of(sample, sample.request.labels)
-    each = means(sample, values)
+    each = means(Domain.of(sample), values)
     pairs = _pairs(sample, by, side)
     first, second = pairs["__first"].to_numpy(), pairs["__second"].to_numpy()
     counts = each.cells.groups.counts

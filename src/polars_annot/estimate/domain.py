@@ -89,12 +89,12 @@ class Domain:
         if self.mass is not None:
             rest = self.mass - cells.groups.sum(abs(self.multipliers))
             return np.where(rest > 1e-9 * self.mass, rest, 0.0)
-        rest = (
+        left = (
             cells.by.sum(cells.chance)
             if sample.sizes is None
             else sample.sizes - cells.groups.counts
         )
-        return np.tile(rest, (len(self.multipliers), 1))
+        return np.tile(left, (len(self.multipliers), 1))
 
     def mixed(self, matrices: Floats) -> Domain:
         """The totals whose `h` is each group's matrix times this one's."""

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from dataclasses import replace
 
 from polars_annot.core.arrays import Floats, np
 from polars_annot.estimate.grouping import divide
@@ -30,7 +31,7 @@ def ratio_margins(ratio: Linear, top: Linear, bottom: Linear, *, same_label: boo
 
     below = _fixed_point(lambda distance: margin_at(centre - distance).below, first.below)
     above = _fixed_point(lambda distance: margin_at(centre + distance).above, first.above)
-    return Margins(first.variance, first.design, below, above)
+    return replace(first, below=below, above=above)
 
 
 def _fixed_point(margin: Callable[[Floats], Floats], start: Floats) -> Floats:

@@ -43,8 +43,8 @@ class Fit:
         cls, batches: Callable[[], Iterable[Batch]], start: Floats, gap: Floats, family: str
     ) -> Fit:
         """Move from `start` until `sum(weight x mean)` has grown by `gap`, by Newton's method."""
-        coefficients, tangled = start, None
-        for _ in range(_MOST_STEPS):
+        coefficients, tangled = start, np.zeros(start.shape, bool)
+        for taken in range(_MOST_STEPS):
             left, information = gap, np.zeros((*start.shape, start.shape[1]))
             for batch in batches():
                 features, weight, groups = batch
@@ -54,7 +54,7 @@ class Fit:
                 )
                 information += groups.grams((features * np.sqrt(weight * curvature)).T)
             inverse, lost = _invert(information)
-            tangled = lost if tangled is None else tangled
+            tangled = tangled if taken else lost
             step = np.einsum("gij,jg->gi", inverse, left)
             if family == "gaussian":
                 return cls(family, coefficients + step, inverse, ~tangled)
@@ -66,7 +66,7 @@ class Fit:
 
     def unless_lost(self, other: Fit) -> Fit:
         """This fit in the groups where it determines as much as `other`, else that one."""
-        worse = (other.found & ~self.found).any(axis=1)
+        worse = np.asarray((other.found & ~self.found).any(axis=1))
         return Fit(
             self.family,
             np.where(worse[:, None], other.coefficients, self.coefficients),

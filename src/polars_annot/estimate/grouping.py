@@ -47,8 +47,8 @@ class Grouping:
     def sum(self, values: Floats) -> Floats:
         """Each group's sum."""
         if self.size == 1:
-            return values.sum(axis=-1, keepdims=True, dtype=float)
-        result = np.empty((*values.shape[:-1], self.size))
+            return np.asarray(values.sum(axis=-1, keepdims=True, dtype=float))
+        result: Floats = np.empty((*values.shape[:-1], self.size))
         for index in np.ndindex(values.shape[:-1]):
             result[index] = np.bincount(self.codes, values[index], self.size)
         return result
@@ -56,8 +56,8 @@ class Grouping:
     def max(self, values: Floats) -> Floats:
         """Each group's largest value, or 0 if that is larger."""
         if self.size == 1:
-            return values.max(axis=-1, keepdims=True, initial=0.0)
-        result = np.zeros((*values.shape[:-1], self.size))
+            return np.asarray(values.max(axis=-1, keepdims=True, initial=0.0))
+        result: Floats = np.zeros((*values.shape[:-1], self.size))
         for index in np.ndindex(values.shape[:-1]):
             np.maximum.at(result[index], self.codes, values[index])
         return result
@@ -86,5 +86,6 @@ def positions(rows: pl.DataFrame, keys: pl.DataFrame) -> Ints:
 
 def divide(top: Floats, bottom: Floats, otherwise: float = 0.0) -> Floats:
     """`top / bottom`, or `otherwise` where `bottom` is zero."""
-    result = np.full(np.broadcast_shapes(np.shape(top), np.shape(bottom)), otherwise)
-    return np.divide(top, bottom, out=result, where=bottom != 0)
+    result = np.full(np.broadcast(top, bottom).shape, otherwise)
+    np.divide(top, bottom, out=result, where=bottom != 0)
+    return result

@@ -23,12 +23,14 @@ class Margins:
 
     Attributes:
         design: The part of `variance` that more labels would remove.
+        unseen: The variance that one unit of a kind not seen would add.
     """
 
     variance: Floats
     design: Floats
     below: Floats
     above: Floats
+    unseen: Floats
 
 
 def margins(linear: Linear) -> Margins:
@@ -44,6 +46,7 @@ def margins(linear: Linear) -> Margins:
         np.maximum(low.design, high.design),
         low.below - cells.groups.sum(linear.to_low * missing),
         high.above + cells.groups.sum(linear.to_high * missing),
+        np.maximum(low.unseen, high.unseen),
     )
 
 
@@ -66,7 +69,8 @@ def _moved(linear: Linear, change: Floats) -> Linear:
 def _complete(linear: Linear) -> Margins:
     shape = Shape.of(linear)
     below, above = sides(shape, linear.cells.units.sample.request.level)
-    return Margins(shape.variance, shape.design, below + linear.bias, above + linear.bias)
+    unseen = np.maximum(shape.jump_down, shape.jump_up) ** 2
+    return Margins(shape.variance, shape.design, below + linear.bias, above + linear.bias, unseen)
 
 
 def sides(shape: Shape, level: float) -> tuple[Floats, Floats]:
@@ -90,4 +94,5 @@ def _one_side(variance: Floats, third: Floats, jump: Floats, normal: float) -> F
     skew = np.clip(divide(third, variance**1.5), -2.0, 2.0)
     shifted = normal - skew / 6
     quantile = shifted + skew * shifted**2 / 6 + skew**2 * shifted**3 / 108
-    return pseudo + np.sqrt(variance) * np.maximum(quantile, 0.0)
+    margin: Floats = pseudo + np.sqrt(variance) * np.maximum(quantile, 0.0)
+    return margin

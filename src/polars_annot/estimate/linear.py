@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
+from typing import Any
 
 from polars_annot.core.arrays import Floats, Ints, np
 from polars_annot.estimate.cells import Cells
@@ -50,7 +51,7 @@ class Linear:
         """Scale by a number, or by one for each output and group."""
         by_group = np.broadcast_to(factor, self.estimate.shape)
         by_entry = self.cells.groups.spread(by_group)
-        changes = {name: getattr(self, name) * by_entry for name in BY_ENTRY}
+        changes: dict[str, Any] = {name: getattr(self, name) * by_entry for name in BY_ENTRY}
         changes |= {name: getattr(self, name) * by_group for name in _BY_GROUP}
         if self.outside is not None:
             changes["outside"] = self.outside * by_group**2
@@ -59,7 +60,8 @@ class Linear:
     def plus(self, other: Linear) -> Linear:
         """Add another function of the same label."""
         sums = {name: getattr(self, name) + getattr(other, name) for name in BY_ENTRY + _BY_GROUP}
-        return replace(self, **sums | {"step": np.maximum(self.step, other.step)})
+        sums["step"] = np.maximum(self.step, other.step)
+        return replace(self, **sums)
 
     def plus_another(self, other: Linear) -> Linear:
         """Add a function of another label, which can go to either end on its own."""

@@ -17,7 +17,7 @@ from polars_annot.estimate.proxy import predict
 from polars_annot.estimate.request import Options, Request, label_columns
 from polars_annot.estimate.result import estimate, figures, tabulate, with_terms
 from polars_annot.estimate.sample import Sample
-from polars_annot.estimate.total import total
+from polars_annot.estimate.total import total, total_limits
 from polars_annot.estimate.values import Values
 
 
@@ -44,8 +44,11 @@ def estimate_mean(frame: Frame, label: Columns, **options: Unpack[Options]) -> F
     request = Request.of(table, "estimate_mean", label_columns(table, "label", label), options)
 
     def compute(sample: Sample) -> pl.DataFrame:
-        values = Values.of(sample, request.labels)
-        numbers = figures(means(sample, values), values.mean_limits(), clip=request.tune)
+        values, domain = Values.of(sample, request.labels), Domain.of(sample)
+        low, high = values.mean_limits()
+        if domain.mass is not None:
+            low, high = (end / domain.mass for end in total_limits(domain, values))
+        numbers = figures(means(domain, values), (low, high), clip=request.tune)
         return tabulate(sample.groups, with_terms(values.names, ["mean"]), numbers)
 
     return estimate(table, request, compute)
@@ -70,31 +73,29 @@ def estimate_total(frame: Frame, label: Columns, **options: Unpack[Options]) -> 
     request = Request.of(table, "estimate_total", label_columns(table, "label", label), options)
 
     def compute(sample: Sample) -> pl.DataFrame:
-        values = Values.of(sample, request.labels)
-        low, high = values.mean_limits()
-        if sample.sizes is None:
-            limits = np.where(low < 0, -np.inf, 0.0), np.where(high > 0, np.inf, 0.0)
-        else:
-            limits = low * sample.sizes, high * sample.sizes
-        numbers = figures(totals(sample, values), limits, clip=bool(request.proxy) and request.tune)
+        values, domain = Values.of(sample, request.labels), Domain.of(sample)
+        clip = bool(request.proxy) and request.tune
+        numbers = figures(totals(domain, values), total_limits(domain, values), clip=clip)
         return tabulate(sample.groups, with_terms(values.names, ["total"]), numbers)
 
     return estimate(table, request, compute)
 
 
-def means(sample: Sample, values: Values) -> Linear:
+def means(domain: Domain, values: Values) -> Linear:
     """Each label's mean in each group."""
+    sample = domain.sample
     guess = predict(sample, values)
-    linear = total(Domain.of(sample), values, guess, centre=sample.request.tune, mean=True)
+    linear = total(domain, values, guess, centre=sample.request.tune, mean=True)
     return linear if guess is None else _adding_up(linear, values, 1.0)
 
 
-def totals(sample: Sample, values: Values) -> Linear:
+def totals(domain: Domain, values: Values) -> Linear:
     """Each label's total in each group."""
+    sample = domain.sample
     guess = predict(sample, values)
     assisted = guess is not None or not sample.complete or sample.scored < 1
     centre = sample.request.tune and assisted and sample.sizes is not None
-    linear = total(Domain.of(sample), values, guess, centre=centre)
+    linear = total(domain, values, guess, centre=centre)
     if guess is None or sample.sizes is None:
         return linear
     return _adding_up(linear, values, sample.sizes)

@@ -15,6 +15,7 @@ from polars_annot.core.columns import Column, Columns, Table
 from polars_annot.core.record import PI
 from polars_annot.core.vectors import INFLUENCE, fields_of
 from polars_annot.estimate.coefficients import linear_coefficients
+from polars_annot.estimate.domain import Domain
 from polars_annot.estimate.grouping import divide
 from polars_annot.estimate.interval import margins, sides
 from polars_annot.estimate.linear import Linear
@@ -72,7 +73,11 @@ def plan(
     terms = fields_of(INFLUENCE, vector) if isinstance(vector, pl.Struct) else None
 
     def target(sample: Sample, values: Values) -> Linear:
-        linear = linear_coefficients(sample, values, terms)[0] if terms else means(sample, values)
+        linear = (
+            linear_coefficients(sample, values, terms)[0]
+            if terms
+            else means(Domain.of(sample), values)
+        )
         return linear.oriented()
 
     def compute(sample: Sample) -> pl.DataFrame:

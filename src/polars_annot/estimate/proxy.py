@@ -193,4 +193,5 @@ def _fit_weights(sample: Sample, importance: Floats | float) -> Floats:
     """What a row's squared miss adds to the variance, kept within bounds that steady the fit."""
     cost = sample.weight**2 * np.maximum(1 - sample.pi, 0) * importance**2
     typical = cost[sample.known].mean()
-    return np.clip(cost / typical if typical else np.ones_like(cost), 0.1, 5.0) * sample.known
+    relative = np.clip(cost / typical, 0.1, 5.0) if typical else 1.0
+    return np.where(sample.known, relative, 0.0)

@@ -115,7 +115,7 @@ def _quantile(domain: Domain, values: Values, steps: _Steps, guess: Guesser, q: 
     sample, groups = domain.sample, steps.groups
     place = steps.place(np.full(groups.size, q))
     under = np.full(sample.rows.height, np.nan)
-    under[steps.rows] = np.arange(len(steps.rows)) <= groups.spread(place)
+    under[steps.rows] = np.arange(len(steps.rows)) <= place[groups.codes]
     indicator = Values.indicators(under[None], values.names)
     share = total(domain, indicator, guess(under, steps.values[place]), centre=True, mean=True)
     seen = groups.mean(under[steps.rows], sample.weight[steps.rows])

@@ -10,6 +10,7 @@ from polars_annot.core.arrays import np
 from polars_annot.core.bridge import Frame
 from polars_annot.core.columns import Column, Table
 from polars_annot.core.errors import ArgumentError
+from polars_annot.estimate.domain import Domain
 from polars_annot.estimate.fieller import ratio_margins
 from polars_annot.estimate.mean import totals
 from polars_annot.estimate.request import Options, Request, one_label
@@ -48,7 +49,7 @@ def estimate_ratio(
 
     def compute(sample: Sample) -> pl.DataFrame:
         values = Values.of(sample, labels)
-        both = totals(sample, values)
+        both = totals(Domain.of(sample), values)
         top, bottom = both.take([0]), both.take([1])
         ratio = top.over(bottom, same_label=False)
         found = ratio_margins(ratio, top, bottom, same_label=False)

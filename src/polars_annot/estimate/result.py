@@ -49,7 +49,7 @@ def estimate(
         own |= dict.fromkeys(["estimate", "se", "ci_low", "ci_high"], pl.Float64())
         own |= {"n_labeled": pl.Int64(), "n_effective": pl.Float64()}
         bound = ["bias_bound"] if request.record.trim is not None else []
-        own |= dict.fromkeys([*more, *bound], pl.Float64())
+        own |= dict.fromkeys(list(more) + bound, pl.Float64())
     own |= columns or {}
     if clash := [name for name in keys if name in own]:
         raise ArgumentError(
@@ -87,7 +87,7 @@ def figures(
     centre, undefined = np.clip(value, *limits), np.isnan(value)
     low = np.where(undefined & shown & unbounded, -np.inf, centre - found.below)
     high = np.where(undefined & shown & unbounded, np.inf, centre + found.above)
-    worth = uniform_equivalent(linear, found.design)
+    worth = uniform_equivalent(linear, np.maximum(found.design, found.unseen))
     return {
         "estimate": centre if clip else value,
         "se": np.where(undefined, np.nan, np.sqrt(found.variance)),

@@ -8,7 +8,7 @@ from functools import cached_property
 
 import polars as pl
 
-from polars_annot.core.arrays import Flags, Floats, Ints, np
+from polars_annot.core.arrays import Flags, Floats, Ints, Keys, np
 from polars_annot.core.columns import lookup, real, reduce
 from polars_annot.core.errors import DataError
 from polars_annot.core.guards import show
@@ -68,8 +68,8 @@ class Sample:
             )
         groups = totals.select(request.by)
 
-        rows = plan.select(*dict.fromkeys([*request.reads, *side]))
-        rows = (rows if record.draw == "survey" else rows.filter(SELECTED)).collect()
+        wanted = plan.select(*dict.fromkeys([*request.reads, *side]))
+        rows = (wanted if record.draw == "survey" else wanted.filter(SELECTED)).collect()
         group = positions(rows, groups)
         if request.where is not None:
             group = np.where(rows[request.where].fill_null(False).to_numpy(), group, -1)
@@ -108,7 +108,7 @@ class Sample:
         return bool((self.least > 0).all())
 
     @cached_property
-    def keys(self) -> Ints:
+    def keys(self) -> Keys:
         """Random bits for each row, which belong to its id."""
         keyed = with_row_key(self.rows.lazy(), self.request.record).select(ROW_KEY).collect()
         return keyed.to_series().to_numpy()

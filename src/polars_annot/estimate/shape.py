@@ -103,7 +103,7 @@ def _degrees_of_freedom(linear: Linear, weight: Floats) -> Floats:
     n_units = cells.by.sum((weight > 0).astype(float))
     squares = cells.by.sum(weight**2 * np.minimum(cells.inflation, 2))
     freedom = np.minimum(divide(cells.by.sum(weight) ** 2, squares), n_units - fitted)
-    used = cells.units.columns_used * n_units / max(np.count_nonzero(cells.units.chance), 1)
+    used = cells.units.columns_used * n_units / cells.units.n_random
     if linear.leverage is not None and cells.units.clusters is None:
         used = used + np.maximum(cells.groups.sum(linear.leverage), 1) - 1
     return np.where(n_units > fitted, np.maximum(freedom * (1 - divide(used, n_units)), 1), 0)
@@ -114,7 +114,7 @@ def _hidden(linear: Linear, chance: Floats) -> Floats:
     cells, units = linear.cells, linear.cells.units
     factor = np.ones(1)
     if units.sample.request.record.calibration is not None:
-        share = units.columns_used / max(np.count_nonzero(units.chance), 1)
+        share = units.columns_used / units.n_random
         factor = factor / max(1 - share, 0.1) ** 2
     if linear.leverage is None:
         return factor

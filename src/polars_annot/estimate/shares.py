@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any, Unpack
 
 import polars as pl
@@ -17,9 +18,9 @@ from polars_annot.estimate.exposure import Exposure, entity_column
 from polars_annot.estimate.grouping import Grouping
 from polars_annot.estimate.proxy import predict
 from polars_annot.estimate.request import Options, Request, label_columns
-from polars_annot.estimate.result import Limits, estimate, figures, tabulate, with_terms
+from polars_annot.estimate.result import estimate, figures, tabulate, with_terms
 from polars_annot.estimate.sample import Sample
-from polars_annot.estimate.total import total
+from polars_annot.estimate.total import total, total_limits
 from polars_annot.estimate.values import Values
 from polars_annot.estimate.variance import Units
 from polars_annot.panel.panel import Panel
@@ -59,7 +60,7 @@ def estimate_shares(
         exposure.require_every_entity()
         domain, importance = _by_unit(exposure)
         linear = total(domain, values, predict(sample, values, importance), centre=request.tune)
-        numbers = figures(linear, _limits(domain, values), clip=request.tune)
+        numbers = figures(linear, total_limits(domain, values), clip=request.tune)
         place = np.arange(exposure.n_places)
         keys = exposure.regression.units.select(pl.col(UNIT).alias(unit))[place // sample.n_groups]
         keys = keys.hstack(sample.groups[place % sample.n_groups]) if request.by else keys
@@ -83,16 +84,8 @@ def _by_unit(exposure: Exposure) -> tuple[Domain, Floats]:
         return exposure.whole(values)[:, None]
 
     lengths = np.sqrt(Grouping(row, len(rows)).sum(shares[0] ** 2))
-    return Domain.checked(cells, shares[:, used], frame_sums, None), lengths
-
-
-def _limits(domain: Domain, values: Values) -> Limits:
-    """The labelled entities' part of a share is known, and the rest lies within the range."""
+    domain = Domain.checked(cells, shares[:, used], frame_sums, None)
+    # What the weighted shares fall short of the whole may lie on entities unlike any drawn.
     assert domain.mass is not None
-    groups, row = domain.cells.groups, domain.cells.row
-    shares = domain.multipliers * domain.sample.known[row]
-    known = groups.sum(shares * np.nan_to_num(values.matrix[:, row]))
-    rest = domain.mass - groups.sum(shares)
-    return tuple(
-        known + np.where(rest > 1e-9 * domain.mass, end, 0.0) * rest for end in values.mean_limits()
-    )  # type: ignore[return-value]
+    short = domain.mass - cells.groups.sum(domain.multipliers * sample.weight[cells.row])
+    return replace(domain, beyond=np.where(short > 1e-9, short, 0.0)), lengths

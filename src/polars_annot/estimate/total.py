@@ -70,6 +70,19 @@ def total(
     return Linear(cells, *flat, leverage=leverage)  # type: ignore[misc, arg-type]
 
 
+def total_limits(domain: Domain, values: Values) -> tuple[Floats, Floats]:
+    """For one term with `h >= 0`: the labelled rows' part is known, and the rest is in range."""
+    low, high = values.mean_limits()
+    if domain.mass is None:
+        return np.where(low < 0, -np.inf, 0.0), np.where(high > 0, np.inf, 0.0)
+    groups, row = domain.cells.groups, domain.cells.row
+    shares = domain.multipliers * domain.sample.known[row]
+    known = groups.sum(shares * np.nan_to_num(values.matrix[:, row]))
+    rest = domain.mass - groups.sum(shares)
+    some = rest > 1e-9 * domain.mass
+    return known + np.where(some, low, 0.0) * rest, known + np.where(some, high, 0.0) * rest
+
+
 def filled(cells: Cells, values: Values) -> Floats:
     """The entries' labels. For `missing="bounds"` a gap takes its group's mean for now."""
     row, groups, sample = cells.row, cells.groups, cells.units.sample
@@ -101,6 +114,6 @@ def _trimmed(domain: Domain) -> Floats:
     if cap is None:
         return np.zeros((len(domain.multipliers), cells.groups.size))
     if domain.frame_sums is not None:
-        return domain.frame_sums([(1 - cap * pl.col(PI)).clip(0.0)], True)[0]
+        return domain.frame_sums([(1 - cap * pl.col(PI)).clip(0.0)], True)[0, :]
     excess = np.maximum(1 / sample.rows[PI].to_numpy() - cap, 0)[cells.row]
     return cells.groups.sum(abs(domain.multipliers) * excess)

@@ -8,6 +8,7 @@ textbook stratified variance. Balance takes out the balancing columns too (Devil
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -19,6 +20,7 @@ from polars_annot.core.errors import DataError
 from polars_annot.core.record import ORDER, PI
 from polars_annot.core.vectors import expand
 from polars_annot.draw.weights import calibration_columns
+from polars_annot.estimate.balance import Balance
 from polars_annot.estimate.grouping import Grouping, divide
 from polars_annot.estimate.sample import Sample
 
@@ -61,7 +63,7 @@ class Units:
         fixed = request.variance in ("hajek", "balanced") or (
             request.variance != "poisson" and sample.fixed_size
         )
-        centred = chance * (fixed & strata.spread(strata.sum((chance > 0).astype(float)) > 1))
+        centred = chance * fixed * (strata.spread(strata.sum((chance > 0).astype(float))) > 1)
         share = divide(centred, strata.spread(strata.sum(centred)))
         return cls(sample, clusters, strata, chance, centred, 1 / np.maximum(1 - share, 1e-12))
 
@@ -76,10 +78,15 @@ class Units:
         )
 
     @property
+    def n_random(self) -> int:
+        """The units that were left to chance, or 1."""
+        return max(int(np.count_nonzero(self.chance)), 1)
+
+    @property
     def columns_used(self) -> int:
         """The degrees of freedom that balance and calibration take."""
         calibrated = self.sample.request.record.calibration is not None
-        balanced = self._balance[0].shape[1] if self._balance else 0
+        balanced = self._balance.n_fitted if self._balance else 0
         return balanced + (round(np.einsum("ij,ji", *self._calibration)) if calibrated else 0)
 
     def residuals(self, values: Floats) -> Floats:
@@ -95,10 +102,7 @@ class Units:
         local, inflation = self._local(values)
         if not self._balance:
             return local * np.sqrt(inflation)
-        basis, imbalance = self._balance
-        along = local @ basis
-        left = np.maximum(1 / inflation - (basis**2).sum(axis=1), 1e-3)
-        return np.column_stack([(local - along @ basis.T) / np.sqrt(left), along @ imbalance])
+        return self._balance.residuals(local, inflation)
 
     def within_strata(self, values: Floats) -> Floats:
         """Like `residuals`, with no credit for anything but the strata."""
@@ -140,8 +144,7 @@ class Units:
         return this, previous, np.sqrt(weight)
 
     @cached_property
-    def _balance(self) -> tuple[Floats, Floats] | None:
-        """A basis of the balancing columns, and in it the imbalance that the landing left."""
+    def _balance(self) -> Balance | None:
         sample, request = self.sample, self.sample.request
         if not (request.balance and sample.complete and sample.scored == 1):
             return None
@@ -152,17 +155,13 @@ class Units:
         if not columns:
             return None
         expanded = self._collapse(np.nan_to_num(sample.evaluate(columns)) / sample.pi)
-        local = self._local(expanded)[0]
-        length = np.linalg.norm(expanded, axis=1, keepdims=True)
-        length[length == 0] = np.inf
-        axes, sizes, basis = np.linalg.svd(local / length, full_matrices=False)
-        keep = sizes > 1e-9
-        if request.variance != "auto":
-            return basis[keep].T, np.zeros(np.count_nonzero(keep))
-        reachable = sample.frame.filter(pl.col(PI) > 0)
-        totals = reachable.select(column.fill_nan(0.0).sum() for column in columns).collect().row(0)
-        missed = (expanded.sum(axis=1) - totals) / length[:, 0]
-        return basis[keep].T, missed @ axes[:, keep] / sizes[keep]
+        missed = np.zeros(len(columns))
+        if request.variance == "auto":
+            reachable = sample.frame.filter(pl.col(PI) > 0)
+            totals = reachable.select(column.fill_nan(0.0).sum() for column in columns).collect()
+            missed = expanded.sum(axis=1) - totals.row(0)
+        in_order = self._neighbours is not None
+        return Balance.of(expanded, self._local(expanded)[0], missed, in_order=in_order)
 
     @cached_property
     def _calibration(self) -> tuple[Floats, Floats]:
@@ -192,9 +191,9 @@ class Units:
                     counts = np.bincount(cells, minlength=size * len(part)).reshape(-1, size)
                     change = counts * size / (size - 1) - 1
                 else:
-                    change = random.poisson(size=(len(part), size)) - 1.0
+                    change = random.poisson(size=(len(part), size)).astype(float) - 1
                 errors[:, part] += deviations[:, members] @ change.T
-        return errors / np.sqrt(_REPLICATES)
+        return errors / math.sqrt(_REPLICATES)
 
 
 def _chance(sample: Sample) -> Floats:
@@ -204,7 +203,7 @@ def _chance(sample: Sample) -> Floats:
         size = real(record.inputs["fpc"])
         drawn = pl.struct(record.cluster).n_unique() if record.cluster else pl.len()
         drawn = drawn.over(record.strata) if record.strata else drawn
-        chance = (
+        chance: Floats = (
             1 - sample.evaluate([pl.when(size.max() <= 1).then(size).otherwise(drawn / size)])[0]
         )
         if not (chance >= 0).all():
