@@ -2,6 +2,7 @@
 
 import dataclasses
 import os
+import secrets
 import subprocess
 import sys
 from contextlib import ExitStack, suppress
@@ -12,7 +13,7 @@ from polars.testing import assert_frame_equal
 
 import polars_annot as an
 from polars_annot.panel import tasks
-from polars_annot.panel.connect import LOOPBACK, connect, loopback_only
+from polars_annot.panel.connect import LOOPBACK, connect, loopback_only, no_accelerators
 from polars_annot.panel.passes import Sums
 
 ray = pytest.importorskip("ray")
@@ -31,7 +32,10 @@ def cluster():
     from ray._private.parameter import RayParams
 
     with ExitStack() as stack:
-        stack.enter_context(pytest.MonkeyPatch.context()).delenv("RAY_ADDRESS", raising=False)
+        patch = stack.enter_context(pytest.MonkeyPatch.context())
+        patch.delenv("RAY_ADDRESS", raising=False)
+        # Without a token, Ray writes one into the home directory.
+        patch.setenv("RAY_AUTH_TOKEN", secrets.token_hex(32))
         stack.callback(ray.shutdown)
         connect(None)
         address = ray.get_runtime_context().gcs_address
@@ -40,7 +44,7 @@ def cluster():
             node_ip_address=LOOPBACK,
             num_cpus=1,
             num_gpus=0,
-            resources={"TPU": 0},
+            resources=no_accelerators(),
             object_store_memory=100 * 2**20,
             include_log_monitor=False,
             node_manager_port=0,
@@ -165,3 +169,17 @@ def test_it_listens_on_loopback_only_and_runs_no_dashboard(cluster, world, scatt
     assert sum(socket.status == "LISTEN" for socket in sockets) >= 3
     assert {ip.removeprefix("::ffff:") for ip in ends} <= {LOOPBACK, "::1"}
     assert not [part for part in commands if part.endswith(("/dashboard.py", "/monitor.py"))]
+
+
+def test_a_new_node_is_given_no_accelerator_and_no_outside_server(monkeypatch):
+    seen = {}
+    monkeypatch.delenv("RAY_ADDRESS", raising=False)
+    monkeypatch.setenv("RAY_OVERRIDE_RESOURCES", '{"TPU": 4}')
+    monkeypatch.setenv("RAY_USAGE_STATS_ENABLED", "1")
+    monkeypatch.setattr(ray, "is_initialized", lambda: False)
+    monkeypatch.setattr(ray, "init", lambda _, **options: seen.update(options, env={**os.environ}))
+    connect(None)
+    assert seen["num_gpus"] == seen["resources"]["TPU"] == sum(seen["resources"].values()) == 0
+    assert "RAY_OVERRIDE_RESOURCES" not in seen["env"]
+    assert seen["env"]["RAY_USAGE_STATS_ENABLED"] == "0"
+    assert os.environ["RAY_OVERRIDE_RESOURCES"] == '{"TPU": 4}'

@@ -66,7 +66,7 @@ def design_unit_se(frame: Frame, se: float, *, panel: Panel[Any], pi_min: float 
                 f"{show(absent.select(ENTITY))}, so no design on it can reach `se`. Use the whole "
                 "of `panel.influence()`, or filter the panel the same way."
             )
-        pi = _Problem.of(shares, entities, se, pi_min).solve() if shares.height else []
+        pi = _Problem.of(shares, entities, se, pi_min).solve() if shares.height else np.empty(0)
         found = entities.select(ENTITY, pl.Series(PI, pi, pl.Float64))
         plan = lookup(plan.drop(PI, strict=False).with_columns(key), found, [ENTITY])
         return plan.with_columns(pl.col(PI).fill_null(pi_min))

@@ -7,6 +7,13 @@ from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 
 LOOPBACK = "127.0.0.1"
+# Through these, a new node would be told of a TPU to look up, or of a server to talk to.
+_OUTSIDE = (
+    "RAY_OVERRIDE_RESOURCES",
+    "RAY_REDIS_ADDRESS",
+    "RAY_DASHBOARD_AGGREGATOR_AGENT_EVENTS_EXPORT_ADDR",
+    "TPU_DEVICE_PLUGIN_ADDR",
+)
 
 
 def connect(address: str | None) -> None:
@@ -22,14 +29,23 @@ def connect(address: str | None) -> None:
             ray.init(address)
         return
     with loopback_only():
-        # Ray asks a cloud's metadata server about any TPU that it is left to detect.
         ray.init(
             "local",
             include_dashboard=False,
             num_gpus=0,
-            resources={"TPU": 0},
+            resources=no_accelerators(),
             _node_ip_address=LOOPBACK,
         )
+
+
+def no_accelerators() -> dict[str, float]:
+    """Zero of each kind but GPUs, which have `num_gpus`.
+
+    Ray detects any kind that is left out, and asks a cloud's metadata server about a TPU.
+    """
+    from ray._private.accelerators import get_all_accelerator_resource_names
+
+    return dict.fromkeys(get_all_accelerator_resource_names() - {"GPU"}, 0)
 
 
 @contextmanager
@@ -39,8 +55,8 @@ def loopback_only() -> Iterator[None]:
     Ray's options do not suffice. It swaps a loopback address for the machine's own unless
     clusters are off. With the dashboard and usage reports off it still starts the dashboard's
     process, which asks the clouds' metadata servers where it runs. And the autoscaler's monitor
-    serves metrics on every interface. Tasks need neither process. A Ray without one of these
-    names fails here, before anything starts.
+    opens a port for metrics. Tasks need neither process. A Ray without one of these names fails
+    here, before anything starts.
     """
     from unittest.mock import patch
 
@@ -54,4 +70,6 @@ def loopback_only() -> Iterator[None]:
         patch.object(Node, "start_api_server"),
         patch.object(Node, "start_monitor"),
     ):
+        for name in _OUTSIDE:
+            os.environ.pop(name, None)
         yield

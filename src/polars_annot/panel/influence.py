@@ -36,10 +36,12 @@ def project(panel: Panel[Any], regression: Regression, values: Floats) -> pl.Dat
 
 
 def influence_table(
-    panel: Panel[Any], loss: str, contrasts: dict[str, dict[str, float]] | None
+    panel: Panel[Any],
+    regression: Regression,
+    loss: str,
+    contrasts: dict[str, dict[str, float]] | None,
 ) -> pl.LazyFrame:
     """One row an entity, sorted: its id, `influence`, `score` and the columns of `entities`."""
-    regression = panel.regression()
     found = project(panel, regression, regression.operator)
     parts = {term: pl.col(f"column_{place}") for place, term in enumerate(panel.terms)}
     if contrasts is not None:
@@ -82,7 +84,7 @@ def _fitted_length(regression: Regression, parts: list[pl.Expr]) -> pl.Expr:
     return pl.sum_horizontal(
         pl.sum_horizontal(part * value for part, value in zip(parts, row, strict=True) if value)
         ** 2
-        for row in triangle.tolist()
+        for row in np.asarray(triangle).tolist()
     )
 
 

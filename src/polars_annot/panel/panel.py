@@ -169,7 +169,7 @@ class Panel(Generic[Frame]):
             norms = pl.lit(number("label_norms", label_norms))
 
         def compute() -> AnyFrame:
-            plan = influence_table(self, loss, contrasts)
+            plan = influence_table(self, self.regression(), loss, contrasts)
             sizes = plan.with_columns(norms.cast(pl.Float64).alias("__norms"))
             check(
                 sizes.select(label_norms=pl.col("__norms")), [Within("label_norms", "label_norms")]
@@ -198,14 +198,18 @@ class Panel(Generic[Frame]):
         def compute() -> AnyFrame:
             regression = self.regression()
             n_units, n_pairs = regression.units.height, self.shares(regression).height
-            n_entities = influence_table(self, "coefficient", None).collect().height
-            row = [n_units, regression.inactive.height, n_entities, n_pairs, len(self.terms)]
-            figures = [
+            n_entities = influence_table(self, regression, "coefficient", None).collect().height
+            row: list[float] = [
+                n_units,
+                regression.inactive.height,
+                n_entities,
+                n_pairs,
+                len(self.terms),
                 n_pairs / n_units / n_entities,
                 regression.condition_number,
                 regression.ridge,
             ]
-            return pl.DataFrame([[*row, *figures]], schema, orient="row")
+            return pl.DataFrame([row], schema, orient="row")
 
         return self._result("summary", compute, schema)
 

@@ -45,7 +45,7 @@ class Plan:
     @classmethod
     def of(cls, frame: pl.LazyFrame) -> Plan:
         """Take a plan apart. No file is opened."""
-        import msgpack
+        import msgpack  # type: ignore[import-untyped]
 
         try:
             data = frame.serialize()
@@ -65,7 +65,7 @@ class Plan:
             refuse("a source other than the paths of Parquet, CSV, IPC or NDJSON files")
         options = step["unified_scan_args"]
         if options["pre_slice"] or options["row_index"]:
-            refuse("`n_rows` or `row_index_name`")
+            refuse("`n_rows`, `row_index_name` or `with_row_index`")
         return step
 
     def with_scan(self, scan: Tree, *, alone: bool = False) -> pl.LazyFrame:
@@ -132,8 +132,9 @@ def _simplified(tree: Any) -> Any:
         return tree
     if "Selector" in tree:
         return _ANY_COLUMN
-    if "input" in tree and "IsIn" in str(tree.get("function")) and _is_given(tree["input"][1]):
-        return _simplified(tree["input"][0])
+    call = tree.get("Function", {})
+    if "IsIn" in str(call.get("function")) and _is_given(call["input"][1]):
+        return _simplified(call["input"][0])
     return {key: _simplified(value) for key, value in tree.items()}
 
 

@@ -59,7 +59,7 @@ def _with_file_schema(plan: Plan, scan: Tree, first: str) -> Tree:
 
 def _hive_options(plan: Plan, scan: Tree, found: list[str], paths: list[str]) -> Tree:
     """Fix the partition columns, their dtypes, and where in a path they start."""
-    options = scan["unified_scan_args"]["hive_options"]
+    options: Tree = scan["unified_scan_args"]["hive_options"]
     sources = [source["inner"] for source in scan["sources"]["Paths"]]
     folder = sources[0]
     in_folder = len(sources) == 1 and found[0] != folder and found[0].startswith(folder)
