@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import polars as pl
 
 from polars_annot.bootstrap.scheme import Scheme
+from polars_annot.core.arrays import np
 from polars_annot.core.errors import DataError
 from polars_annot.core.guards import require_rows, show
 from polars_annot.core.ids import require_present
@@ -59,13 +60,14 @@ class Clusters:
 
     def expand(self, picks: pl.DataFrame, arranged: pl.DataFrame) -> pl.DataFrame:
         """Replace each pick of a `CLUSTER` by its rows in `arranged`, which is in `order`."""
+        picks = picks.rechunk()
         if len(self.order) > self.count:
-            first, size = pl.col(FIRST), pl.col(SIZE)
-            places = pl.int_ranges(first, first + size, dtype=pl.UInt32).alias(CLUSTER)
-            spans = self.spans.select(FIRST, SIZE).gather(picks[CLUSTER])
-            plan = picks.hstack(spans).lazy().with_columns(places).drop(FIRST, SIZE)
-            picks = plan.explode(CLUSTER).collect()
-        rows = arranged.gather(picks[CLUSTER]).get_columns() if arranged.width else []
+            first, size = self.spans.select(FIRST, SIZE)[picks[CLUSTER]]
+            pick = pl.Series(np.repeat(np.arange(len(size), dtype=np.uint32), size.to_numpy()))
+            # Unsigned sums wrap around, so a step back is a step forward.
+            picks = picks.with_columns((first + size - size.cum_sum()).alias(CLUSTER))[pick]
+            picks = picks.with_columns(pl.col(CLUSTER) + pl.int_range(pl.len(), dtype=pl.UInt32))
+        rows = arranged[picks[CLUSTER]].get_columns() if arranged.width else []
         return picks.hstack(rows).drop(CLUSTER)
 
     def owners(self) -> pl.Series:

@@ -111,6 +111,5 @@ def _open(frame: pl.LazyFrame, columns: list[str], held: bool) -> pl.LazyFrame:
     # reductions run once however many passes the later one makes.
     resolve = getattr(frame, "_annot_resolve", None)
     if resolve is not None:
-        plan: pl.LazyFrame = resolve(columns)
-        return plan.select(columns)
+        frame = resolve(columns)
     return hold(frame.select(columns)) if held else frame.select(columns)

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 
 import polars as pl
 
+from polars_annot.core.arrays import np
 from polars_annot.core.errors import DataError
 from polars_annot.core.guards import show
 from polars_annot.core.random import u64
@@ -24,6 +25,21 @@ def require_present(plan: pl.LazyFrame, argument: str, columns: Sequence[str]) -
                 f"`{argument}` (column {column.name!r}) is null on {column.item():,} row(s). "
                 "Give every row a value, or remove those rows first."
             )
+
+
+def distinct(plan: pl.LazyFrame, columns: Sequence[str]) -> pl.DataFrame:
+    """The distinct values of id columns that have no nulls, in no set order."""
+    ids, dtype = plan.select(columns), plan.collect_schema()[columns[0]]
+    if len(columns) == 1 and dtype.is_integer():
+        id = pl.col(columns[0])
+        low, high, n_rows = ids.select(low=id.min(), high=id.max(), n=pl.len()).collect().row(0)
+        if n_rows and high - low < min(8 * n_rows, _KEYS_A_PASS) and max(-low, high) < 2**62:
+            # Ticking off serial numbers is several times as fast as hashing them.
+            seen = np.zeros(high - low + 1, bool)
+            for part in ids.select(id.cast(pl.Int64) - low).collect_batches():
+                seen[part.to_series().to_numpy()] = True
+            return pl.Series(columns[0], np.flatnonzero(seen) + low).cast(dtype).to_frame()
+    return ids.unique().collect()
 
 
 def require_distinct(

@@ -9,7 +9,7 @@ from polars_annot.core.bridge import Frame
 from polars_annot.core.columns import Column, Columns, Table, lookup, real, reduce
 from polars_annot.core.errors import ArgumentError
 from polars_annot.core.guards import Within, check
-from polars_annot.core.ids import require_present
+from polars_annot.core.ids import distinct, require_present
 from polars_annot.core.record import PI, Record
 from polars_annot.design.apportion import (
     CLAIM,
@@ -57,7 +57,7 @@ def design_cluster(
     def rule(plan: pl.LazyFrame) -> pl.LazyFrame:
         require_present(plan, "cluster", ids)
         if sizes is None:
-            clusters = plan.select(record.unit).unique().collect().lazy()
+            clusters = distinct(plan, record.unit).lazy()
             counts = reduce(clusters, groups, pl.len().alias(UNITS), pl.len().alias(CLAIM))
             budgets = apportion(counts, groups, n, pl.lit(2 if groups else 1), "clusters")
             return equal_within(plan, budgets, groups)

@@ -10,7 +10,7 @@ import polars as pl
 from polars_annot.core.columns import reduce
 from polars_annot.core.errors import DataError
 from polars_annot.core.guards import show
-from polars_annot.core.ids import require_present
+from polars_annot.core.ids import distinct, require_present
 from polars_annot.core.random import KEY, with_key
 from polars_annot.core.record import PI, Record
 from polars_annot.core.seal import ROW_KEY
@@ -74,7 +74,10 @@ def collapse(plan: pl.LazyFrame, record: Record, *aggregates: pl.Expr) -> pl.Laz
     pi = pl.col(PI)
     least, most = plan.select(pi.min(), pi.max().alias(MOST)).collect().row(0)
     rates = [] if least == most else [pi.min(), pi.max().alias(MOST)]
-    clusters = plan.group_by(record.unit).agg(*rates, *aggregates).collect()
+    if rates or aggregates:
+        clusters = plan.group_by(record.unit).agg(*rates, *aggregates).collect()
+    else:
+        clusters = distinct(plan, record.unit)
     if not rates:
         clusters = clusters.with_columns(pl.lit(least, pl.Float64).alias(PI))
     elif (mixed := clusters.filter(pi != pl.col(MOST))).height:

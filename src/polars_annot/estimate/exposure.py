@@ -136,9 +136,12 @@ class Exposure:
     def _pass(self, table: pl.DataFrame) -> tuple[Ints, Ints, Floats]:
         names = [name for name in table.columns if name.startswith("__value_")]
         products = [pl.col(name) * pl.col(COUNT) for name in names]
-        found = self.panel.sums(Sums([UNIT, GROUP, _KEY], products, table, on=ENTITY))
+        n_groups = self.sample.n_groups
+        both = pl.col(_KEY).cast(pl.Int64) * n_groups + pl.col(GROUP)
+        table = table.select(ENTITY, both, *names)
+        found = self.panel.sums(Sums([UNIT, _KEY], products, table, on=ENTITY))
         unit = positions(found, self.regression.units.select(UNIT))
         found, unit = found.filter(unit >= 0), unit[unit >= 0]
         sums = found.select(names).to_numpy().T / self.regression.units[TOTAL].to_numpy()[unit]
-        place = unit * self.sample.n_groups + found[GROUP].to_numpy()
-        return place, found[_KEY].to_numpy().astype(np.intp), sums
+        key, group = np.divmod(found[_KEY].to_numpy(), n_groups)
+        return unit * n_groups + group, key, sums

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import cast
 
 import polars as pl
 
@@ -23,19 +24,58 @@ class Grouping:
 
     @classmethod
     def of(cls, rows: pl.DataFrame, columns: Sequence[str]) -> Grouping:
-        """Group rows by their values, numbered in sorted order."""
-        if not columns:
-            return cls(np.zeros(rows.height, np.intp), 1)
-        keys = sort_groups(rows.lazy().select(columns).unique().collect(), columns)
+        """Group rows by their values. The numbering does not depend on the rows' order."""
+        if not (columns and rows.height):
+            return cls(np.zeros(rows.height, np.intp), int(not columns))
+        found = cls._of_column(rows[columns[-1]])
+        for name in reversed(columns[:-1]):
+            outer = cls._of_column(rows[name])
+            if not found.nests_in(outer):
+                found = cls.of_pairs(outer, found)[0]
+        return found
+
+    @classmethod
+    def _of_column(cls, column: pl.Series) -> Grouping:
+        if column.dtype.is_integer() and not column.has_nulls():
+            low, high = cast(tuple[int, int], (column.min(), column.max()))
+            if max(-low, high) < 2**61:
+                return cls.of_numbers(column.cast(pl.Int64).to_numpy() - low, high - low + 1)[0]
+        rows = column.to_frame()
+        keys = sort_groups(rows.lazy().unique().collect(), rows.columns)
         return cls(positions(rows, keys), keys.height)
+
+    @classmethod
+    def of_numbers(cls, numbers: Ints, limit: int) -> tuple[Grouping, Ints]:
+        """Group whole numbers under `limit`. Also return each group's number."""
+        if limit > 4 * len(numbers):
+            found, codes = np.unique(numbers, return_inverse=True)
+            return cls(codes, len(found)), found
+        seen = np.zeros(limit, bool)
+        seen[numbers] = True
+        found = np.flatnonzero(seen)
+        codes = numbers if len(found) == limit else (np.cumsum(seen) - 1)[numbers]
+        return cls(codes, len(found)), found
+
+    def nests_in(self, outer: Grouping) -> bool:
+        """Whether each of these groups lies within one of `outer`."""
+        return bool((outer.codes[self.members][self.codes] == outer.codes).all())
+
+    @cached_property
+    def members(self) -> Ints:
+        """One item of each group."""
+        members = np.zeros(self.size, np.intp)
+        members[self.codes] = np.arange(len(self.codes))
+        return members
 
     @classmethod
     def of_pairs(cls, first: Grouping, second: Grouping) -> tuple[Grouping, Ints, Ints]:
         """Group by both. Also return each pair's code in `first` and in `second`."""
         if second.size == 1:
             return first, np.arange(first.size), np.zeros(first.size, np.intp)
-        pairs, codes = np.unique(first.codes * second.size + second.codes, return_inverse=True)
-        return cls(codes, len(pairs)), pairs // second.size, pairs % second.size
+        both, pairs = cls.of_numbers(
+            first.codes * second.size + second.codes, first.size * second.size
+        )
+        return both, pairs // second.size, pairs % second.size
 
     @cached_property
     def counts(self) -> Ints:

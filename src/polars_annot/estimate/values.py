@@ -80,8 +80,7 @@ class Values:
 
     def mean_limits(self) -> tuple[Floats, Floats]:
         """What a mean of these labels cannot pass."""
-        seen = self.matrix[:, ~np.isnan(self.matrix[0])]
-        if seen.shape[1] < _ENOUGH_TO_SHOW_RANGE:
+        if np.count_nonzero(~np.isnan(self.matrix[0])) < _ENOUGH_TO_SHOW_RANGE:
             return self.least, self.most
         return self.low, self.high
 

@@ -56,9 +56,7 @@ class Units:
         chance, clusters = _chance(sample), None
         if record.cluster:
             clusters = Grouping.of(rows, record.unit)
-            member = np.zeros(clusters.size, np.intp)
-            member[clusters.codes] = np.arange(rows.height)
-            chance, rows = clusters.max(chance), rows.select(record.strata or PI)[member]
+            chance, rows = clusters.max(chance), rows.select(record.strata or PI)[clusters.members]
         strata = Grouping.of(rows, record.strata)
         fixed = request.variance in ("hajek", "balanced") or (
             request.variance != "poisson" and sample.fixed_size

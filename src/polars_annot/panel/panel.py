@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Generic, Literal
 
 import polars as pl
@@ -88,7 +89,7 @@ def panel(
         raise ArgumentError("`features` and `total` are columns of `units`. Pass that table too.")
     side = None if entities is None else entities.lazy()
     runner = run_locally if ray is False else ray_runner(table.frame, ray)
-    return Panel(table.frame, names, rows, side, ridge, terms, runner)
+    return Panel(table.frame.clone(), names, rows, side, ridge, terms, runner)
 
 
 def _read_units(
@@ -259,6 +260,14 @@ class Panel(Generic[Frame]):
 
     def regression(self) -> Regression:
         """Total the units in one pass, and factorise the features of the active ones."""
+        # Files may change between two `collect`s, and a DataFrame cannot.
+        return self._kept if isinstance(self.frame, pl.DataFrame) else self._regression()
+
+    @cached_property
+    def _kept(self) -> Regression:
+        return self._regression()
+
+    def _regression(self) -> Regression:
         totals = self.names.unit_totals(self.events, self.runner)
         if self.units is None:
             rows = totals.with_columns(pl.col(UNIT).alias(self.names.unit))

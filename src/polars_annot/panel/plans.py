@@ -45,7 +45,7 @@ class Plan:
     @classmethod
     def of(cls, frame: pl.LazyFrame) -> Plan:
         """Take a plan apart. No file is opened."""
-        import msgpack  # type: ignore[import-untyped]
+        import msgpack
 
         try:
             data = frame.serialize()
