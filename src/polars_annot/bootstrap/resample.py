@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from functools import partial
 
 import polars as pl
 from polars.io.plugins import register_io_source
@@ -81,8 +84,8 @@ def _resample(plan: pl.LazyFrame, scheme: Scheme) -> pl.LazyFrame:
         wanted = columns or list(schema)
         used = {*wanted, *([] if predicate is None else predicate.meta.root_names())}
         source = arranged.select(name for name in arranged.columns if name in used)
-        for _batch, picks in draw_picks(clusters, scheme):
-            part = clusters.expand(picks.rename({RUN: REPLICATE, SLOT: COPY}), source)
+        named = (p.rename({RUN: REPLICATE, SLOT: COPY}) for _, p in draw_picks(clusters, scheme))
+        for part in _ahead(partial(clusters.expand, arranged=source), named):
             if n_rows is not None:
                 part = part.head(n_rows)
                 n_rows -= part.height
@@ -92,3 +95,17 @@ def _resample(plan: pl.LazyFrame, scheme: Scheme) -> pl.LazyFrame:
 
     # A source of batches, so that a streaming query never holds all the replicates.
     return register_io_source(batches, schema=schema, is_pure=True)
+
+
+def _ahead(
+    make: Callable[[pl.DataFrame], pl.DataFrame], inputs: Iterable[pl.DataFrame]
+) -> Iterator[pl.DataFrame]:
+    """`map`, with a few results made side by side, since a gather runs on one thread."""
+    n_threads = min(pl.thread_pool_size(), 4)
+    waiting: deque[Future[pl.DataFrame]] = deque()
+    with ThreadPoolExecutor(n_threads) as pool:
+        for item in inputs:
+            waiting.append(pool.submit(make, item))
+            if len(waiting) > n_threads:
+                yield waiting.popleft().result()
+        yield from (result.result() for result in waiting)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,7 +12,7 @@ from polars_annot.core.arrays import Floats, Ints, np
 from polars_annot.core.errors import DataError, SampleError
 from polars_annot.core.guards import show
 from polars_annot.core.record import require_columns
-from polars_annot.estimate.grouping import Grouping, positions
+from polars_annot.estimate.grouping import Grouping
 from polars_annot.estimate.proxy import Guess
 from polars_annot.estimate.sample import GROUP, Sample
 from polars_annot.estimate.variance import Units
@@ -23,7 +23,11 @@ from polars_annot.panel.regression import Regression
 from polars_annot.panel.side import key_as, require_key
 
 _KEY = "__key"
+_PLACE = "__place"
 _MOST_SHARES = 100_000_000
+_SUMS_AT_ONCE = 2**20
+# Some of a pass's sums: each one's unit and key, and the values.
+Part = tuple["Ints", "Ints", "Floats"]
 
 
 def entity_column(panel: Panel[Any], schema: pl.Schema, verb: str) -> str:
@@ -76,11 +80,10 @@ class Exposure:
                 "Draw from the whole of `panel.influence()`, or filter the panel the same way."
             )
 
-    def sampled(self, rows: Ints, key: Ints, values: Floats) -> tuple[Ints, Ints, Floats]:
-        """Sums of share times `values` of some sampled rows: each sum's place, key and values."""
+    def sampled(self, rows: Ints, key: Grouping, values: Floats) -> Iterator[Part]:
+        """Sums of share times `values` of some sampled rows, by unit and by `key`."""
         table = self.sample.rows.select(self.entity)[rows].with_columns(
-            pl.Series(GROUP, np.maximum(self.sample.group[rows], 0)),
-            pl.Series(_KEY, key),
+            pl.Series(_KEY, key.codes, pl.UInt32),
             *(pl.Series(f"__value_{place}", part) for place, part in enumerate(values)),
         )
         return self._pass(table)
@@ -89,9 +92,11 @@ class Exposure:
         """Sums of share times each of `values` over the frame, by place."""
         named = {f"__value_{place}": value for place, value in enumerate(values)}
         rows = self.sample.domain_rows([pl.col(GROUP)]).with_columns(**named)
-        table = rows.select(self.entity, GROUP, pl.lit(0).alias(_KEY), *named).collect()
-        place, _, sums = self._pass(table)
-        return Grouping(place, self.n_places).sum(sums)
+        table = rows.select(self.entity, pl.col(GROUP).alias(_KEY), *named).collect()
+        result = np.zeros((len(values), self.n_places))
+        for unit, group, sums in self._pass(table):
+            result[:, unit * self.sample.n_groups + group] = sums
+        return result
 
     def shares(self, units: Units, labels: Floats, guess: Guess | None) -> tuple[Floats, Floats]:
         """Each unit's estimated share, and the noise in what the features leave of the shares.
@@ -113,35 +118,29 @@ class Exposure:
         )
         drawn = rows if units.clusters is None else units.clusters.codes[rows]
         # Rows that were certain add no noise, so one key serves them all.
-        key = np.where(units.chance[drawn] > 0, drawn + 1, 0)
-        place, key, sums = self.sampled(
-            rows, key, np.vstack([own, errors * np.sqrt(units.chance[drawn])])
-        )
-        shares = Grouping(place, self.n_places).sum(sums[: len(own)])
+        chance, n_groups = units.chance[drawn], sample.n_groups
+        noisy = Grouping(np.where(chance > 0, drawn + 1, 0), len(units.chance) + 1)
+        keys, _, group = Grouping.of_pairs(noisy, Grouping(sample.group[rows], n_groups))
+        shares, noise = np.zeros((len(own), self.n_places)), np.zeros((len(own), keys.size))
+        sides = np.zeros((2, regression.features.shape[1], *noise.shape))
+        for unit, key, sums in self.sampled(rows, keys, np.vstack([own, errors * np.sqrt(chance)])):
+            shares += Grouping(unit * n_groups + group[key], self.n_places).sum(sums[: len(own)])
+            by_key, parts = Grouping(key, keys.size), sums[len(own) :]
+            noise += by_key.sum(parts**2)
+            for side, matrix in zip(sides, (regression.features, regression.operator), strict=True):
+                side += [by_key.sum(parts * column[unit]) for column in matrix.T]
         if guess is not None:
-            shares = shares + self.whole([sample.when_scored(value) for value in guess.expressions])
+            shares += self.whole([sample.when_scored(value) for value in guess.expressions])
+        left = Grouping(group, n_groups).sum(noise - (sides[0] * sides[1]).sum(axis=0))
+        return shares.reshape(len(own), -1, n_groups), left
 
-        unit, group = np.divmod(place, sample.n_groups)
-        groups, parts = Grouping(group, sample.n_groups), sums[len(own) :]
-        pairs, _, pair_group = Grouping.of_pairs(Grouping(key, len(units.chance) + 1), groups)
-        explained = sum(
-            pairs.sum(parts * feature[unit]) * pairs.sum(parts * weight[unit])
-            for feature, weight in zip(regression.features.T, regression.operator.T, strict=True)
-        )
-        noise = groups.sum(parts**2) - Grouping(pair_group, sample.n_groups).sum(
-            np.asarray(explained)
-        )
-        return shares.reshape(len(own), -1, sample.n_groups), noise
-
-    def _pass(self, table: pl.DataFrame) -> tuple[Ints, Ints, Floats]:
+    def _pass(self, table: pl.DataFrame) -> Iterator[Part]:
         names = [name for name in table.columns if name.startswith("__value_")]
         products = [pl.col(name) * pl.col(COUNT) for name in names]
-        n_groups = self.sample.n_groups
-        both = pl.col(_KEY).cast(pl.Int64) * n_groups + pl.col(GROUP)
-        table = table.select(ENTITY, both, *names)
         found = self.panel.sums(Sums([UNIT, _KEY], products, table, on=ENTITY))
-        unit = positions(found, self.regression.units.select(UNIT))
-        found, unit = found.filter(unit >= 0), unit[unit >= 0]
-        sums = found.select(names).to_numpy().T / self.regression.units[TOTAL].to_numpy()[unit]
-        key, group = np.divmod(found[_KEY].to_numpy(), n_groups)
-        return unit * n_groups + group, key, sums
+        units = self.regression.units.lazy().select(UNIT, TOTAL).with_row_index(_PLACE)
+        plan = found.lazy().join(units, on=UNIT)
+        plan = plan.select(pl.col(_PLACE, _KEY).cast(pl.Int64), pl.col(names) / pl.col(TOTAL))
+        large = found.height > _SUMS_AT_ONCE
+        for part in plan.collect_batches(chunk_size=_SUMS_AT_ONCE) if large else [plan.collect()]:
+            yield part[_PLACE].to_numpy(), part[_KEY].to_numpy(), part.select(names).to_numpy().T

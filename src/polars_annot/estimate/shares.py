@@ -76,7 +76,9 @@ def _by_unit(exposure: Exposure) -> tuple[Domain, Floats]:
     """The totals in which `h` is a unit's share of the entity, and each row's length of `h`."""
     sample = exposure.sample
     rows = np.arange(sample.rows.height)
-    place, row, shares = exposure.sampled(rows, rows, np.ones((1, len(rows))))
+    parts = exposure.sampled(rows, Grouping(rows, len(rows)), np.ones((1, len(rows))))
+    unit, row, shares = (np.concatenate(part, axis=-1) for part in zip(*parts, strict=True))
+    place = unit * sample.n_groups + sample.group[row]
     used = (shares[0] > 0) & (sample.group[row] >= 0)
     cells = Cells(Units.of(sample), row[used], Grouping(place[used], exposure.n_places))
 

@@ -9,7 +9,7 @@ import polars as pl
 from polars_annot.core.bridge import Frame, run
 from polars_annot.core.columns import Column, Table, real
 from polars_annot.core.errors import ArgumentError, DataError
-from polars_annot.core.guards import Within, require_rows
+from polars_annot.core.guards import Within, check, require_rows
 from polars_annot.panel.passes import COUNT, ENTITY, UNIT, Runner, Sums, run_locally
 from polars_annot.panel.side import sort_key
 
@@ -94,13 +94,14 @@ class Names:
     def unit_totals(self, events: pl.LazyFrame, runner: Runner) -> pl.DataFrame:
         """Each unit's `TOTAL`, from a pass that also checks the units and the counts."""
         guard = Within("count", self.count or COUNT)
-        broken = Within("count", COUNT).broken().alias("__broken")
-        found = runner(events, Sums([UNIT], [pl.col(COUNT).alias(TOTAL), broken]))
+        broken = Within("count", COUNT).broken()
+        spoiled = pl.when(broken).then(float("nan")).otherwise(COUNT).alias(TOTAL)
+        found = runner(events, Sums([UNIT], [spoiled]))
         require_rows(found.height)
         refuse_null(found[UNIT], "unit", self.unit)
-        if n_broken := int(found["__broken"].sum()):
-            guard.refuse(n_broken, events.select(pl.col(COUNT).alias(guard.column)))
-        return found.select(UNIT, TOTAL)
+        if found[TOTAL].is_nan().any():
+            check(events.select(pl.col(COUNT).alias(guard.column)), [guard])
+        return found
 
 
 def refuse_null(keys: pl.Series, argument: str, name: str) -> None:

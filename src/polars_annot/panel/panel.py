@@ -268,25 +268,25 @@ class Panel(Generic[Frame]):
         return self._regression()
 
     def _regression(self) -> Regression:
-        totals = self.names.unit_totals(self.events, self.runner)
+        totals, positive = self.names.unit_totals(self.events, self.runner), pl.col(TOTAL) > 0
         if self.units is None:
-            rows = totals.with_columns(pl.col(UNIT).alias(self.names.unit))
+            rows, unknown = totals.with_columns(pl.col(UNIT).alias(self.names.unit)), totals.clear()
         else:
-            rows = self.units.with_columns(
-                pl.col(self.names.unit).cast(totals[UNIT].dtype).alias(UNIT)
-            )
-            unknown = totals.join(rows, on=UNIT, how="anti").filter(pl.col(TOTAL) > 0)
-            if unknown.height:
+            key = pl.col(self.names.unit).cast(totals[UNIT].dtype).alias(UNIT)
+            rows = self.units.with_columns(key)
+            unknown = totals.join(rows.select(UNIT), on=UNIT, how="anti")
+            if (lost := unknown.filter(positive)).height:
                 raise DataError(
-                    f"{unknown.height:,} unit(s) of the panel have no row in `units`: "
-                    f"{show(unknown.select(UNIT).sort(UNIT))}. Add them, or filter them out of "
+                    f"{lost.height:,} unit(s) of the panel have no row in `units`: "
+                    f"{show(lost.select(UNIT).sort(UNIT))}. Add them, or filter them out of "
                     "the counts."
                 )
             if TOTAL not in rows.columns:
-                rows = rows.join(totals, on=UNIT, how="left")
-        active = rows.filter(pl.col(TOTAL) > 0).sort(sort_key(UNIT, rows.schema[UNIT]))
-        every = pl.concat([rows.select(UNIT), totals.select(UNIT)]).unique()
-        inactive = every.join(active, on=UNIT, how="anti")
+                rows = rows.join(totals, on=UNIT, how="left", maintain_order="left")
+        active, order = rows.filter(positive), sort_key(UNIT, rows.schema[UNIT])
+        if not active.select(order).to_series().is_sorted():
+            active = active.sort(order)
+        inactive = pl.concat([rows.remove(positive).select(UNIT), unknown.select(UNIT)])
         return Regression.of(active, self.expressions, self.ridge, inactive)
 
     def shares(self, regression: Regression) -> pl.DataFrame:

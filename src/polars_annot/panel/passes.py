@@ -4,10 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import chain
 
 import polars as pl
-
-from polars_annot.core.bridge import AnyFrame
 
 UNIT = "__unit"
 ENTITY = "__entity"
@@ -15,8 +14,10 @@ COUNT = "__count"
 
 # A streaming `group_by` keeps the rows of rare keys until it ends, so its memory grows with its
 # input. Chunks of this many values bound that.
-_CELLS_A_CHUNK = 2**24
-_ROWS_BEFORE_MERGING = 2**20
+_CELLS_A_CHUNK = 2**23
+# Sums are merged in this many shares of their keys, so that no merge copies them all at once.
+_SHARES = 16
+_ROWS_BEFORE_MERGING = 2**16
 
 
 @dataclass(frozen=True)
@@ -33,24 +34,31 @@ class Sums:
     table: pl.DataFrame | None = None
     on: str = UNIT
 
-    def over(self, events: AnyFrame) -> pl.DataFrame:
-        """The sums over some of the rows."""
-        plan = events.lazy()
+    def terms(self, events: pl.LazyFrame) -> pl.LazyFrame:
+        """The keys and values of each row that counts."""
         if self.table is not None:
-            plan = plan.join(self.table.lazy(), on=self.on)
-        return plan.group_by(self.keys).agg(value.sum() for value in self.values).collect()
+            events = events.join(self.table.lazy(), on=self.on, build_side="force_right")
+        return events.select(*self.keys, *self.values)
+
+    def over(self, terms: pl.DataFrame) -> pl.DataFrame:
+        """The sums of some `terms`, or of earlier sums."""
+        return terms.lazy().group_by(self.keys).agg(pl.all().sum()).collect()
 
     def merge(self, parts: Iterable[pl.DataFrame]) -> pl.DataFrame:
         """Add up results of `over`, of which there is at least one."""
-        held: list[pl.DataFrame] = []
-        for part in parts:
-            held.append(part)
-            if sum(later.height for later in held[1:]) > max(held[0].height, _ROWS_BEFORE_MERGING):
-                held = [self._add(held)]
-        return self._add(held) if len(held) > 1 else held[0]
-
-    def _add(self, parts: list[pl.DataFrame]) -> pl.DataFrame:
-        return pl.concat(parts).lazy().group_by(self.keys).agg(pl.all().sum()).collect()
+        parts = iter(parts)
+        first = next(parts)
+        if (second := next(parts, None)) is None:
+            return first
+        shares = [[first.clear()] for _ in range(_SHARES)]
+        for part in chain([first, second], parts):
+            share = part.select(pl.col(self.keys[0]).hash() % _SHARES).to_series()
+            for place, held in enumerate(shares):
+                held.append(part.filter(share == place))
+                later = sum(piece.height for piece in held[1:])
+                if later > max(held[0].height, _ROWS_BEFORE_MERGING):
+                    held[:] = [self.over(pl.concat(held))]
+        return pl.concat(self.over(pl.concat(shares.pop())) for _ in range(_SHARES))
 
 
 Runner = Callable[[pl.LazyFrame, Sums], pl.DataFrame]
@@ -58,22 +66,16 @@ Runner = Callable[[pl.LazyFrame, Sums], pl.DataFrame]
 
 def run_locally(events: pl.LazyFrame, sums: Sums) -> pl.DataFrame:
     """Make the pass in this process."""
+    terms = sums.terms(events)
 
     def parts() -> Iterator[pl.DataFrame]:
-        rows = max(1, _CELLS_A_CHUNK // (len(sums.values) + 3))
+        rows = _CELLS_A_CHUNK // (len(sums.keys) + len(sums.values))
         chunk: list[pl.DataFrame] = []
-        for batch in events.select(_columns_read(sums)).collect_batches():
+        for batch in terms.collect_batches(maintain_order=False):
             if sum(part.height for part in chunk) >= rows:
                 yield sums.over(pl.concat(chunk))
                 chunk = []
             chunk.append(batch)
-        yield sums.over(pl.concat(chunk) if chunk else events.clear())
+        yield sums.over(pl.concat(chunk) if chunk else terms.clear().collect())
 
     return sums.merge(parts())
-
-
-def _columns_read(sums: Sums) -> list[str]:
-    used = {*sums.keys, *(name for value in sums.values for name in value.meta.root_names())}
-    if sums.table is not None:
-        used.add(sums.on)
-    return [name for name in (UNIT, ENTITY, COUNT) if name in used]
