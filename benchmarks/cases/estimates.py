@@ -139,6 +139,15 @@ def import_time(module, after):
     return lambda folder: job
 
 
+def compile_package(folder, data):
+    """As an install does."""
+    import compileall
+
+    import polars_annot
+
+    compileall.compile_dir(polars_annot.__path__[0], quiet=1)
+
+
 def small_case():
     def start(pl, frame):
         return frame.with_columns(label=pl.col("proxy") + pl.col("noise"))
@@ -177,7 +186,7 @@ CASES = {
     "S18": small_case(),
     "S18-import": Case(
         "import in a fresh process that has loaded its data frame or array library",
-        lambda folder, data: None,
+        compile_package,
         {"import": import_time("polars_annot", "polars")},
         {
             "fewlab": import_time("fewlab", "pandas"),

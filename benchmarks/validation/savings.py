@@ -53,7 +53,7 @@ def judged_sets(data):
 
 
 def peers_of_means():
-    """By name: a function from labels (NaN where unselected) and judges to (estimate, low, high)."""
+    """By name: from labels (NaN where unselected) and judges to (estimate, low, high)."""
     peers = {}
     if importlib.util.find_spec("glide"):
         from glide.estimators import MultiPPIMeanEstimator, PPIMeanEstimator
@@ -167,7 +167,8 @@ def report(found, truth):
         covered = ((low <= truth) & (truth <= high)).mean(axis=0).min()
         error = squares.std() / np.sqrt(len(squares)) / base
         lines.append(
-            f"  {side:<20} rmse {np.sqrt(squares.mean()):<9.4g} mse ratio {squares.mean() / base:.3f}"
+            f"  {side:<20} rmse {np.sqrt(squares.mean()):<9.4g}"
+            f" mse ratio {squares.mean() / base:.3f}"
             f" +- {error:.3f}  bias {bias:.2f}  coverage {covered:6.1%}"
             f"  width {np.nanmean(high - low):<9.4g}"
             + (f" fails {1 - given.mean():.0%}" if not given.all() else "")

@@ -104,15 +104,29 @@ def judged(data):
     logit = partial(
         an.estimate_regression, label=label, features=["prompt_unsafe", "model"], family="binomial"
     )
-    yield Scenario("xstest, uniform", xstest, uniform, basic | by_model | between | {
-        "untuned": mean(label, proxy="judge_gpt4_refused", tune=False),
-        "classes": mean("human", proxy=judges),
-        "paired": partial(an.estimate_difference, label=label, other="judge_gpt4_refused"),
-        "classifier": partial(an.estimate_classifier, label=label, prediction="judge_gpt4_refused"),
-        "ratio": partial(an.estimate_ratio, numerator=pl.col(label) * pl.col("prompt_unsafe"), denominator=label),
-        "logit": logit,
-        "logit, judges": partial(logit, proxy=judges),
-    })  # fmt: skip
+    yield Scenario(
+        "xstest, uniform",
+        xstest,
+        uniform,
+        basic
+        | by_model
+        | between
+        | {
+            "untuned": mean(label, proxy="judge_gpt4_refused", tune=False),
+            "classes": mean("human", proxy=judges),
+            "paired": partial(an.estimate_difference, label=label, other="judge_gpt4_refused"),
+            "classifier": partial(
+                an.estimate_classifier, label=label, prediction="judge_gpt4_refused"
+            ),
+            "ratio": partial(
+                an.estimate_ratio,
+                numerator=pl.col(label) * pl.col("prompt_unsafe"),
+                denominator=label,
+            ),
+            "logit": logit,
+            "logit, judges": partial(logit, proxy=judges),
+        },
+    )
     stratified = partial(an.design_stratified, strata="model", proxy="judge_gpt4_refused")
     yield Scenario("xstest, stratified", xstest, stratified, basic | by_model | between)
     yield Scenario("xstest, spread", xstest, uniform, basic, draw=drawn(spread=every))
@@ -174,18 +188,28 @@ def judged(data):
 
     score, raters = "human_coherence", pl.selectors.starts_with("judge_")
     linear = partial(an.estimate_regression, label=score, features=["text_length", "bertscore_f1"])
-    yield Scenario("hanna, uniform", hanna, uniform, {
-        "mean": mean(score),
-        "30 judges": mean(score, proxy=raters),
-        "by system": mean(score, proxy="judge_chatgpt_coherence", by="system"),
-        "quantiles": partial(an.estimate_quantile, label=score, q=[0.1, 0.5, 0.9]),
-        "quantiles, judge": partial(an.estimate_quantile, label=score, q=[0.1, 0.5, 0.9], proxy="judge_chatgpt_coherence"),
-        "ratio": partial(an.estimate_ratio, numerator=score, denominator="human_relevance"),
-        "paired": partial(an.estimate_difference, label=score, other="human_empathy"),
-        "linear": linear,
-        "linear, judge": partial(linear, proxy="judge_chatgpt_coherence"),
-        "poisson": partial(linear, family="poisson"),
-    })  # fmt: skip
+    yield Scenario(
+        "hanna, uniform",
+        hanna,
+        uniform,
+        {
+            "mean": mean(score),
+            "30 judges": mean(score, proxy=raters),
+            "by system": mean(score, proxy="judge_chatgpt_coherence", by="system"),
+            "quantiles": partial(an.estimate_quantile, label=score, q=[0.1, 0.5, 0.9]),
+            "quantiles, judge": partial(
+                an.estimate_quantile,
+                label=score,
+                q=[0.1, 0.5, 0.9],
+                proxy="judge_chatgpt_coherence",
+            ),
+            "ratio": partial(an.estimate_ratio, numerator=score, denominator="human_relevance"),
+            "paired": partial(an.estimate_difference, label=score, other="human_empathy"),
+            "linear": linear,
+            "linear, judge": partial(linear, proxy="judge_chatgpt_coherence"),
+            "poisson": partial(linear, family="poisson"),
+        },
+    )
     yield Scenario(
         "hanna, by length",
         hanna,
@@ -211,11 +235,18 @@ def judged(data):
         verdicts,
         (10, 40),
     )
-    yield Scenario("cifar10, active", partial(world.cifar, data), partial(an.design_active, uncertainty="doubt"), {
-        "mean": mean("right"),
-        "judge": mean("right", proxy="confidence"),
-        "classifier": partial(an.estimate_classifier, label="cat", prediction="says_cat", proxy="p_3"),
-    })  # fmt: skip
+    yield Scenario(
+        "cifar10, active",
+        partial(world.cifar, data),
+        partial(an.design_active, uncertainty="doubt"),
+        {
+            "mean": mean("right"),
+            "judge": mean("right", proxy="confidence"),
+            "classifier": partial(
+                an.estimate_classifier, label="cat", prediction="says_cat", proxy="p_3"
+            ),
+        },
+    )
     for name in ("rubias_alewife", "rubias_chinook"):
         yield Scenario(
             f"{name}, uniform",
@@ -223,6 +254,10 @@ def judged(data):
             uniform,
             {"judge": mean("own", proxy="chance")},
         )
+
+
+def some_shares(sample, **options):
+    return an.estimate_shares(sample, **options).gather_every(100)
 
 
 def panels(data):
@@ -248,10 +283,18 @@ def panels(data):
         def of_units(verb, name=name, **options):
             return lambda sample: verb(sample, panel=world.panel(data, name), **options)
 
-        yield Scenario(f"{name}, regressor", partial(world.influence, data, name, "regressor"), an.design_optimal, {
-            "share effect": of_units(an.estimate_share_effect, label=labels[0], outcome="outcome"),
-            "shares": lambda sample, shares=of_units(an.estimate_shares, label=labels[0]): shares(sample).gather_every(100),
-        }, (200, 1000))  # fmt: skip
+        yield Scenario(
+            f"{name}, regressor",
+            partial(world.influence, data, name, "regressor"),
+            an.design_optimal,
+            {
+                "share effect": of_units(
+                    an.estimate_share_effect, label=labels[0], outcome="outcome"
+                ),
+                "shares": of_units(some_shares, label=labels[0]),
+            },
+            (200, 1000),
+        )
 
 
 def scenarios(data):

@@ -47,3 +47,12 @@ def test_apportioning_is_whole_exact_and_within_bounds(strata, share):
     assert labels.sum() == n
     assert (labels == labels.round()).all()
     assert labels.is_between(least, most).all()
+
+
+def test_two_pieces_that_point_at_each_other():
+    rows = pl.DataFrame({"claim": [1.0, 0.12, 1.0], "size": [1, 6, 25]}).lazy()
+    for budget in range(5, 33):
+        size = pl.col("size") * 1.0
+        allocation = Allocation(pl.col("claim"), low=size.clip(upper_bound=2), high=size)
+        found = allocation.apply(rows, budget, "n").collect()
+        assert found["n"].sum() == pytest.approx(budget, rel=1e-11)

@@ -127,3 +127,17 @@ def test_components_add_up():
     assert_allclose(result["design_se"], result["se"])
     assert_allclose(result["total_se"], np.hypot(result["design_se"], result["regression_se"]))
     assert_allclose(result["variance_ratio"], (result["design_se"] / result["total_se"]) ** 2)
+
+
+def test_groups_too_small_to_gain_from_balance_get_the_variance_of_their_strata():
+    rows = sample("cube").with_columns(part=pl.col("selected").cum_sum() // 2)
+    found, plain = (an.estimate_total(rows, "y", by="part", variance=v) for v in ("auto", "hajek"))
+    assert_allclose(found["se"].drop_nulls(), plain["se"].drop_nulls())
+
+
+def test_memory_does_not_grow_with_the_square_of_the_groups():
+    rows = pl.DataFrame({"id": range(400_000)}).with_columns(
+        part=pl.col("id") // 4, size=pl.col("id") % 4 + 1.0, y=pl.col("id") % 3 == 0
+    )
+    drawn = an.draw(an.design_pps(rows, 100_000, "size"), "id", seed=1)
+    assert an.estimate_mean(drawn, "y", by="part").height == 100_000

@@ -11,7 +11,7 @@ use are still never read.
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 import polars as pl
 from polars.io.plugins import register_io_source
@@ -25,6 +25,13 @@ Step = Callable[[pl.LazyFrame], AnyFrame]
 # Input up to this size is read once and held while a step makes its passes. Larger input is
 # read again for each pass, so memory stays bounded.
 HOLD_BYTES = 512 * 2**20
+
+
+class Source(NamedTuple):
+    """A plan, and whether it starts from input that was small enough to hold."""
+
+    plan: pl.LazyFrame
+    held: bool = False
 
 
 def schema_of(frame: AnyFrame) -> pl.Schema:
@@ -64,17 +71,18 @@ def run(
         return step(frame.lazy()).lazy().select(schema.names()).collect()
     needs = set(reads)
 
-    def resolve(wanted: Iterable[str]) -> pl.LazyFrame:
+    def resolve(wanted: Iterable[str]) -> Source:
         used = needs if gives is not None else needs | (set(wanted) - set(adds or ()))
         # One column at least, or the frame would lose its height.
         columns = [name for name in source if name in used] or source.names()[:1]
-        return step(_open(frame, columns, hold)).lazy()
+        plan, held = _open(frame, columns, hold)
+        return Source(step(plan).lazy(), held)
 
     return defer(verb, resolve, schema)
 
 
 def defer(
-    verb: str, resolve: Callable[[list[str]], pl.LazyFrame], schema: Mapping[str, pl.DataType]
+    verb: str, resolve: Callable[[list[str]], Source], schema: Mapping[str, pl.DataType]
 ) -> pl.LazyFrame:
     """Return a LazyFrame that calls `resolve(wanted columns)` for its plan at each `collect`."""
 
@@ -83,7 +91,7 @@ def defer(
     ) -> Iterator[pl.DataFrame]:
         wanted = list(schema) if columns is None else columns
         tested = [] if predicate is None else predicate.meta.root_names()
-        plan = resolve([*wanted, *tested])
+        plan = resolve([*wanted, *tested]).plan
         if n_rows is not None:
             plan = plan.head(n_rows)
         if predicate is not None:
@@ -95,21 +103,22 @@ def defer(
     return result
 
 
-def hold(plan: pl.LazyFrame) -> pl.LazyFrame:
+def hold(plan: pl.LazyFrame) -> Source:
     """Return `plan`'s rows from memory if they fit in `HOLD_BYTES`, else `plan` itself."""
     parts, size = [], 0.0
     for part in plan.collect_batches():
         size += part.estimated_size()
         if size > HOLD_BYTES:
-            return plan
+            return Source(plan)
         parts.append(part)
-    return pl.concat(parts).lazy() if parts else plan.clear()
+    return Source(pl.concat(parts).lazy() if parts else plan.clear(), held=True)
 
 
-def _open(frame: pl.LazyFrame, columns: list[str], held: bool) -> pl.LazyFrame:
+def _open(frame: pl.LazyFrame, columns: list[str], held: bool) -> Source:
     # A verb that directly follows another continues its plan, so that the earlier verb's
     # reductions run once however many passes the later one makes.
     resolve = getattr(frame, "_annot_resolve", None)
     if resolve is not None:
-        frame = resolve(columns)
-    return hold(frame.select(columns)) if held else frame.select(columns)
+        frame, small = resolve(columns)
+        held = held and small
+    return hold(frame.select(columns)) if held else Source(frame.select(columns))

@@ -92,6 +92,7 @@ class Allocation:
         full, empty = target >= most * (1 - _TOLERANCE), target <= least * (1 + _TOLERANCE)
         done = full | empty | ((guess <= first_cap) & (guess >= last_floor))
         guess = np.select([full, empty], [upper, 0.0], np.minimum(guess, upper))
+        lower, upper = lower * (1 - 1e-9), upper * (1 + 1e-9)
 
         for _ in range(_MOST_PASSES):
             multipliers = pl.DataFrame([*limits.select(self.by), pl.Series(MULTIPLIER, guess)])
@@ -104,7 +105,8 @@ class Allocation:
             done |= (abs(spent - target) <= _TOLERANCE * target) | (upper <= lower * (1 + 1e-15))
             with np.errstate(divide="ignore", invalid="ignore"):
                 newton = guess + (target - spent) / slope
-            inside = (newton >= lower) & (newton <= upper) & (newton != guess)
+            # Strictly inside, or two pieces could send the step back and forth.
+            inside = (newton > lower * (1 + 1e-13)) & (newton < upper * (1 - 1e-13))
             step = np.where(inside, newton, np.sqrt(lower) * np.sqrt(upper))
             guess = np.where(done, guess, step)
         raise DataError(

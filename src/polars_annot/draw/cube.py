@@ -75,12 +75,17 @@ def _split(
 def _order(rows: pl.DataFrame, walk: Walk) -> Ints:
     """The rows' positions by stratum, then by `spread`, with ties at random."""
     by = [name for name in (_STRATUM, *walk.spread) if name in rows]
-    if not by:
-        return np.argsort(rows[KEY].to_numpy())
     rows = rows.with_columns(
         _direction(rows, name, walk.id) for name in walk.spread if rows[name].dtype == pl.Struct
     )
-    return rows.select(pl.arg_sort_by(*by, KEY)).to_series().to_numpy().astype(np.intp)
+    order = np.argsort(rows[KEY].to_numpy())
+    # Stable sorts from the last column to the first, each of a rank packed with a position.
+    for ranks in rows.select(pl.col(name).rank("dense").fill_null(0) for name in reversed(by)):
+        packed = ranks.to_numpy()[order].astype(np.uint64) << np.uint64(32)
+        packed |= np.arange(len(order), dtype=np.uint64)
+        packed.sort()
+        order = order[packed.astype(np.uint32)]
+    return order
 
 
 def _direction(rows: pl.DataFrame, name: str, id: list[str]) -> pl.Series:

@@ -70,10 +70,10 @@ class Cells:
     def variance(self, values: Floats) -> tuple[Floats, Floats]:
         """The variance of each group's sum of `values`, and its third moment over its second."""
         variance, skew = self._stratified(self.collapse(values))
-        if self.units.refined:
+        if self._wide.any() and self.units.refined:
             n_rows, wide_groups = self.units.sample.rows.height, np.flatnonzero(self._wide)
             n_parts = len(wide_groups) * len(values) * n_rows // _CELLS_AT_ONCE + 1
-            for part in np.array_split(wide_groups, min(n_parts, max(len(wide_groups), 1))):
+            for part in np.array_split(wide_groups, min(n_parts, len(wide_groups))):
                 residuals = self.units.residuals(self.dense(values, part))
                 refined = (residuals**2).sum(axis=1).reshape(len(values), -1)
                 # The error keeps its shape as it shrinks.

@@ -118,15 +118,17 @@ def _beyond(domain: Domain, factors: list[pl.Expr], *, constant: bool) -> Floats
     sample, cells = domain.sample, domain.cells
     drawn = sample.rows[PI].to_numpy()[cells.row]
     heaviest = cells.groups.max(abs(domain.multipliers) * (1 / drawn - 1))
-    if constant and ((1 - sample.least) <= 1.1 * heaviest * sample.least).all():
+    reached = constant & ((1 - sample.least) <= 1.1 * heaviest * sample.least)
+    if reached.all():
         return 0.0
     pi = pl.col(PI)
-    parts = [
-        (factor.abs() * (1 - pi) - of_group(limit) * pi).clip(0.0).sum().alias(f"__sum_{place}")
+    parts = {
+        f"__sum_{place}": (factor.abs() * (1 - pi) - of_group(limit) * pi).clip(0.0)
         for place, (factor, limit) in enumerate(zip(factors, heaviest, strict=True))
-    ]
-    found = reduce(sample.domain_rows(parts), sample.request.by, *parts)
-    return found.drop(sample.request.by).to_numpy().T
+    }
+    rows = sample.domain_rows(list(parts.values())).with_columns(**parts)
+    found = reduce(rows, sample.request.by, pl.col(*parts).sum()).drop(sample.request.by)
+    return np.where(reached, 0.0, found.to_numpy().T)
 
 
 def require_reachable(sample: Sample, reachable: bool, terms: list[str] | None) -> None:

@@ -77,7 +77,9 @@ def sides(shape: Shape, level: float) -> tuple[Floats, Floats]:
     """The margins below and above."""
     from scipy.special import ndtri, stdtrit
 
-    normal, student = ndtri((1 + level) / 2), stdtrit(shape.freedom, (1 + level) / 2)
+    freedom, place = np.unique(shape.freedom, return_inverse=True)
+    normal = ndtri((1 + level) / 2)
+    student = stdtrit(freedom, (1 + level) / 2)[place].reshape(shape.freedom.shape)
     variance = shape.variance * shape.hidden * (student / normal) ** 2
     below = _one_side(variance, -shape.skew * variance, shape.jump_down, normal)
     above = _one_side(variance, shape.skew * variance, shape.jump_up, normal)

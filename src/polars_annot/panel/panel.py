@@ -11,7 +11,7 @@ import polars as pl
 
 from polars_annot.core.arguments import number, one_of
 from polars_annot.core.arrays import np
-from polars_annot.core.bridge import AnyFrame, Frame, defer, schema_of
+from polars_annot.core.bridge import AnyFrame, Frame, Source, defer, schema_of
 from polars_annot.core.columns import Column, Columns, Table, real
 from polars_annot.core.errors import ArgumentError, DataError
 from polars_annot.core.guards import Within, check, show
@@ -301,7 +301,7 @@ class Panel(Generic[Frame]):
     ) -> Frame:
         if isinstance(self.frame, pl.DataFrame):
             return compute().lazy().collect()
-        return defer(verb, lambda _: compute().lazy(), schema)
+        return defer(verb, lambda _: Source(compute().lazy()), schema)
 
 
 def require_panel(value: object) -> None:

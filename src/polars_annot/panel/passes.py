@@ -41,8 +41,11 @@ class Sums:
         return events.select(*self.keys, *self.values)
 
     def over(self, terms: pl.DataFrame) -> pl.DataFrame:
-        """The sums of some `terms`, or of earlier sums."""
-        return terms.lazy().group_by(self.keys).agg(pl.all().sum()).collect()
+        """The sums of some `terms`."""
+        return self._add([terms])
+
+    def _add(self, parts: list[pl.DataFrame]) -> pl.DataFrame:
+        return pl.concat(parts).lazy().group_by(self.keys).agg(pl.all().sum()).collect()
 
     def merge(self, parts: Iterable[pl.DataFrame]) -> pl.DataFrame:
         """Add up results of `over`, of which there is at least one."""
@@ -57,8 +60,8 @@ class Sums:
                 held.append(part.filter(share == place))
                 later = sum(piece.height for piece in held[1:])
                 if later > max(held[0].height, _ROWS_BEFORE_MERGING):
-                    held[:] = [self.over(pl.concat(held))]
-        return pl.concat(self.over(pl.concat(shares.pop())) for _ in range(_SHARES))
+                    held[:] = [self._add(held)]
+        return pl.concat(self._add(shares.pop()) for _ in range(_SHARES))
 
 
 Runner = Callable[[pl.LazyFrame, Sums], pl.DataFrame]
@@ -69,7 +72,7 @@ def run_locally(events: pl.LazyFrame, sums: Sums) -> pl.DataFrame:
     terms = sums.terms(events)
 
     def parts() -> Iterator[pl.DataFrame]:
-        rows = _CELLS_A_CHUNK // (len(sums.keys) + len(sums.values))
+        rows = _CELLS_A_CHUNK // (len(sums.keys) + len(sums.values)) + 1
         chunk: list[pl.DataFrame] = []
         for batch in terms.collect_batches(maintain_order=False):
             if sum(part.height for part in chunk) >= rows:
