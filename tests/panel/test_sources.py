@@ -56,7 +56,8 @@ def test_chunked_passes(world, scatter, monkeypatch):
     )
     same(world.panel(scatter(world.events)).influence(loss="regressor"), expected)
     assert max(sizes) < world.events.height
-    assert sum(sizes) == 3 * world.events.height
+    active = world.events.filter(pl.col("n").sum().over("user") > 0)
+    assert sum(sizes) == 2 * world.events.height + active.height
 
 
 def test_building_a_plan_reads_no_counts_and_running_it_reads_them_twice(world):

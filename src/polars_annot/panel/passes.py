@@ -76,8 +76,11 @@ def run_locally(events: pl.LazyFrame, sums: Sums) -> pl.DataFrame:
         chunk: list[pl.DataFrame] = []
         for batch in terms.collect_batches(maintain_order=False):
             if sum(part.height for part in chunk) >= rows:
-                yield sums.over(pl.concat(chunk))
-                chunk = []
+                found, chunk = sums.over(pl.concat(chunk)), []
+                # Where keys recur, a chunk of several rows a key leaves less to merge.
+                if rows / 4 < found.height < rows * 0.6:
+                    rows = 4 * found.height
+                yield found
             chunk.append(batch)
         yield sums.over(pl.concat(chunk) if chunk else terms.clear().collect())
 
