@@ -39,8 +39,9 @@ from polars_annot.labels.sheet import write_sheet
 from polars_annot.labels.status import label_status
 from polars_annot.namespace import Annot
 from polars_annot.panel.counts import counts
-from polars_annot.panel.panel import Panel, panel
+from polars_annot.panel.panel import Panel
 from polars_annot.panel.shortlist import shortlist
+from polars_annot.panel.verb import panel
 from polars_annot.prevalence.model import Injections
 from polars_annot.prevalence.posterior import Posterior
 from polars_annot.prevalence.priors import DirichletTree, GeneralizedDirichlet

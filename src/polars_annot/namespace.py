@@ -44,8 +44,8 @@ from polars_annot.labels.attach import attach
 from polars_annot.labels.sheet import write_sheet
 from polars_annot.labels.status import label_status
 from polars_annot.panel.counts import counts
-from polars_annot.panel.panel import panel
 from polars_annot.panel.shortlist import shortlist
+from polars_annot.panel.verb import panel
 from polars_annot.plot.charts import Plot
 from polars_annot.prevalence.sampler import estimate_prevalence, gibbs
 

@@ -5,16 +5,13 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 import polars as pl
 
+from polars_annot.core.arrays import Floats, np
 from polars_annot.core.columns import lookup, reduce
 from polars_annot.core.errors import DataError
 from polars_annot.core.guards import Within, require_rows
-
-if TYPE_CHECKING:
-    from polars_annot.core.arrays import Floats
 
 BUDGET = "__budget"
 MULTIPLIER = "__multiplier"
@@ -62,8 +59,6 @@ class Allocation:
         self, plan: pl.LazyFrame, budget: float | pl.DataFrame, guards: Sequence[Within] = ()
     ) -> pl.DataFrame:
         """Return the `by` columns and `MULTIPLIER`. A table of budgets has `by` and `BUDGET`."""
-        import numpy as np
-
         limits = reduce(plan, self.by, *self._limits(), *(guard.count() for guard in guards))
         require_rows(int(limits["__rows"].sum()))
         for guard in guards:

@@ -6,6 +6,7 @@ import math
 
 import polars as pl
 
+from polars_annot.core.arrays import np
 from polars_annot.core.columns import lookup
 from polars_annot.core.random import KEY, u64, uniform, with_key
 from polars_annot.core.record import PI
@@ -51,8 +52,6 @@ def _systematic(units: Units, table: pl.DataFrame) -> pl.Series:
     them. Nothing large is sorted: one pass measures buckets of neighbouring keys, and a second
     fetches the buckets that a point falls in.
     """
-    import numpy as np
-
     pi = pl.col(PI)
     rows, size = float(table[COUNT].sum()), float(table[SIZE].sum())
     bits = max(1, min(20, round(math.log2(max(math.sqrt(rows * size) / table.height, 1)))))
