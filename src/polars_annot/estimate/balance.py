@@ -9,6 +9,8 @@ from polars_annot.estimate.grouping import divide
 
 # A stretch of the walk gets a fit of its own if it has this many effective units a column.
 _STRETCH = 8
+# A heavy unit stays unsettled across stretches, so they count only where this share is effective.
+_EVEN = 0.7
 
 
 @dataclass(frozen=True)
@@ -35,7 +37,9 @@ class Balance:
         keep = sizes > 1e-9
         landing = divide(missed, length[:, 0]) @ axes[:, keep] / sizes[keep] @ basis[keep]
         weight = np.linalg.norm(divide(columns, length), axis=0)
-        n_effective = min(float(divide(weight.sum() ** 2, weight @ weight)), deviations.shape[1])
+        n_effective = float(divide(weight.sum() ** 2, weight @ weight))
+        in_order = in_order and n_effective >= _EVEN * len(weight)
+        n_effective = min(n_effective, deviations.shape[1])
         n_stretches = int(n_effective / (_STRETCH * max(keep.sum(), 1))) if in_order else 1
         if n_stretches <= 1:
             return cls(basis[keep].T[None], landing)
