@@ -78,6 +78,8 @@ def _order(rows: pl.DataFrame, walk: Walk) -> Ints:
     rows = rows.with_columns(
         _direction(rows, name, walk.id) for name in walk.spread if rows[name].dtype == pl.Struct
     )
+    if len(by) == 1 and by != [_STRATUM]:  # few ties are likely, and Polars is then the quicker
+        return rows.select(pl.arg_sort_by(*by, KEY)).to_series().to_numpy().astype(np.intp)
     order = np.argsort(rows[KEY].to_numpy())
     # Stable sorts from the last column to the first, each of a rank packed with a position.
     for ranks in rows.select(pl.col(name).rank("dense").fill_null(0) for name in reversed(by)):
