@@ -43,6 +43,11 @@ def levels_of(plan: pl.LazyFrame, argument: str, name: str) -> list[str | None]:
     return values.to_series().sort(nulls_last=True).to_list()
 
 
+def sort_key(name: str, dtype: pl.DataType) -> pl.Expr:
+    """What a column is sorted by: the same order for String, Categorical and Enum."""
+    return pl.col(name).cast(pl.String) if isinstance(dtype, TEXT) else pl.col(name)
+
+
 def indicator(name: str, level: str | None) -> pl.Expr:
     """1.0 where a text column has this value, else 0.0."""
     return pl.col(name).cast(pl.String).eq_missing(level).cast(pl.Float64)

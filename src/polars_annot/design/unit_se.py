@@ -14,10 +14,11 @@ from polars_annot.core.columns import Table, lookup
 from polars_annot.core.errors import DataError
 from polars_annot.core.guards import show
 from polars_annot.core.record import PI, Record
+from polars_annot.core.vectors import sort_key
 from polars_annot.design.plan import add_design
 from polars_annot.panel.panel import Panel, require_panel
 from polars_annot.panel.passes import COUNT, ENTITY, UNIT
-from polars_annot.panel.side import key_as, require_key, require_one_row_each, sort_key
+from polars_annot.panel.side import key_as, require_key, require_one_row_each
 
 # Shares are rounded to single precision, so that the last bits of their sums, which differ from
 # run to run, cannot steer the search. The variances stay this far under the limit to allow for it.

@@ -8,7 +8,7 @@ from polars_annot.core.columns import is_number, real
 from polars_annot.core.random import KEY
 from polars_annot.core.record import ORDER, PI, Record
 from polars_annot.core.seal import id_columns
-from polars_annot.core.vectors import TEXT, expand
+from polars_annot.core.vectors import expand, sort_key
 from polars_annot.draw.cube import Walk, draw_cube
 from polars_annot.draw.fixed import draw_fixed
 from polars_annot.draw.poisson import draw_poisson
@@ -31,10 +31,10 @@ def prepare(plan: pl.LazyFrame, record: Record, *more: pl.Expr) -> tuple[pl.Lazy
     """
     schema = plan.collect_schema()
     balance = expand(plan, "balance", record.balance)
-    order = [_sortable(name, schema[name]) for name in record.spread]
+    order = [sort_key(name, schema[name]) for name in record.spread]
     by_direction = any(schema[name] == pl.Struct for name in record.spread) and not record.cluster
     ids = [
-        _sortable(name, schema[name]).alias(f"__id_{place}")
+        sort_key(name, schema[name]).alias(f"__id_{place}")
         for place, name in enumerate(id_columns(record) if by_direction else ())
     ]
     if "cost" in record.inputs and record.draw != "poisson":
@@ -67,10 +67,6 @@ def ranks(keys: pl.Series) -> pl.Expr:
     """`annot_order`: the place of the row's unit among `keys`, and null for other units."""
     places = pl.int_range(len(keys), dtype=pl.UInt32, eager=True)
     return pl.col(KEY).replace_strict(keys, places, default=None).alias(ORDER)
-
-
-def _sortable(name: str, dtype: pl.DataType) -> pl.Expr:
-    return pl.col(name).cast(pl.String) if isinstance(dtype, TEXT) else pl.col(name)
 
 
 def _middle(name: str, dtype: pl.DataType) -> pl.Expr:

@@ -40,6 +40,14 @@ class Domain:
         cls, sample: Sample, terms: Mapping[str, pl.Expr] | None = None, *, on_frame: bool = True
     ) -> Domain:
         """The totals over the sample's groups. Without `terms`, `h` is 1."""
+        domain = cls.plain(sample, terms, on_frame=on_frame)
+        return domain if domain.mass is None else replace(domain, beyond=_beyond(domain, terms))
+
+    @classmethod
+    def plain(
+        cls, sample: Sample, terms: Mapping[str, pl.Expr] | None, *, on_frame: bool
+    ) -> Domain:
+        """The same without the pass for `beyond`, which only an interval needs."""
         cells = Cells.of(sample)
         row = cells.row
         factors = list(terms.values()) if terms else [pl.lit(1.0)]
@@ -59,12 +67,10 @@ class Domain:
         if not (on_frame and sample.sizes is not None):
             require_reachable(sample, sample.reachable, None)
             return cls(cells, multipliers, None, None)
-        if terms:
-            domain = cls.checked(cells, multipliers, frame_sums, list(terms))
-        else:
+        if not terms:
             require_reachable(sample, sample.reachable, None)
-            domain = cls(cells, multipliers, frame_sums, sample.sizes[None])
-        return replace(domain, beyond=_beyond(domain, factors, constant=not terms))
+            return cls(cells, multipliers, frame_sums, sample.sizes[None])
+        return cls.checked(cells, multipliers, frame_sums, list(terms))
 
     @classmethod
     def checked(
@@ -114,14 +120,14 @@ class Domain:
         return Domain(self.cells, np.asarray(multipliers), own and frame_sums, None)
 
 
-def _beyond(domain: Domain, factors: list[pl.Expr], *, constant: bool) -> Floats | float:
+def _beyond(domain: Domain, terms: Mapping[str, pl.Expr] | None) -> Floats | float:
     sample, cells = domain.sample, domain.cells
     drawn = sample.rows[PI].to_numpy()[cells.row]
     heaviest = cells.groups.max(abs(domain.multipliers) * (1 / drawn - 1))
-    reached = constant & ((1 - sample.least) <= 1.1 * heaviest * sample.least)
+    reached = (not terms) & ((1 - sample.least) <= 1.1 * heaviest * sample.least)
     if reached.all():
         return 0.0
-    pi = pl.col(PI)
+    pi, factors = pl.col(PI), terms.values() if terms else [pl.lit(1.0)]
     parts = {
         f"__sum_{place}": (factor.abs() * (1 - pi) - of_group(limit) * pi).clip(0.0)
         for place, (factor, limit) in enumerate(zip(factors, heaviest, strict=True))

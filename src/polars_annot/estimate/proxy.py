@@ -87,7 +87,7 @@ def predict(
         )
     if not request.tune:
         return Guess.fixed(sample, as_given(sample, values.names))
-    unit = _random_ranks(sample)
+    unit = sample.ranks
     known = ~np.isnan(values.matrix[0])
     if np.count_nonzero(np.bincount(unit[known])) < 3:
         return None
@@ -126,9 +126,7 @@ def shrunk(sample: Sample, label: Floats, guess: Guess) -> Guess:
     value = value - groups.spread(centre)
     left = label[rows] - groups.spread(groups.mean(label[rows], weight))
     products = weight * value * np.array([left, value])
-    folds = Grouping.of_pairs(
-        groups, Grouping(_random_ranks(sample)[rows] % MOST_FOLDS, MOST_FOLDS)
-    )[0]
+    folds = Grouping.of_pairs(groups, Grouping(sample.ranks[rows] % MOST_FOLDS, MOST_FOLDS))[0]
     whole = groups.sum(products)
     others = groups.spread(whole) - folds.spread(folds.sum(products))
     slope, group = np.clip(divide(*whole), 0, 1), np.maximum(sample.group, 0)
@@ -175,18 +173,6 @@ def as_given(sample: Sample, names: pl.DataFrame) -> list[pl.Expr]:
     finite = [pl.when(real(name).is_finite()).then(real(name)) for name in request.proxy]
     means = sample.frame.select(value.mean() for value in finite).collect().row(0)
     return [value.fill_null(mean or 0.0) for value, mean in zip(finite, means, strict=True)]
-
-
-def _random_ranks(sample: Sample) -> Ints:
-    """Each row's rank in the random order of the sampled units."""
-    record = sample.request.record
-    keys = sample.keys
-    if record.cluster:
-        clusters = Grouping.of(sample.rows, record.unit)
-        least = np.full(clusters.size, np.iinfo(np.uint64).max, np.uint64)
-        np.minimum.at(least, clusters.codes, keys)
-        keys = least[clusters.codes]
-    return np.unique(keys, return_inverse=True)[1]
 
 
 def _fit_weights(sample: Sample, importance: Floats | float) -> Floats:

@@ -106,7 +106,7 @@ class _Steps:
 
 def _quantiles(sample: Sample, values: Values, shares: list[float]) -> Figures:
     domain, steps = Domain.of(sample), _Steps.of(sample, values.matrix[0])
-    guess = _guess(domain, values)
+    guess = _guess(sample, values)
     with np.errstate(invalid="ignore"):  # a worst case may be infinite
         return stack([_quantile(domain, values, steps, guess, share) for share in shares])
 
@@ -154,13 +154,14 @@ def _quantile(domain: Domain, values: Values, steps: _Steps, guess: Guesser, q: 
     }
 
 
-def _guess(domain: Domain, values: Values) -> Guesser:
+def _guess(sample: Sample, values: Values) -> Guesser:
     """From who is under each group's threshold, and the thresholds, to a prediction of that.
 
     The proxies predict each label's rank among all labels, which no outlier sways. The chance
     of being under a threshold is a ramp around its rank, as wide as the prediction's errors.
     """
-    sample = domain.sample
+    if not sample.request.proxy:
+        return lambda under, threshold: None
     order = np.sort(values.matrix[0, sample.known])
 
     def rank(of: Floats) -> Floats:

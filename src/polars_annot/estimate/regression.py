@@ -77,7 +77,7 @@ def _coefficients(
 ) -> Linear:
     """The fit, in the linear form of the totals `H^-1 x (a - mean)`."""
     terms, back = _standardised(sample, terms)
-    scores = Domain.of(sample, terms, on_frame=bool(sample.request.proxy))
+    scores = Domain.plain(sample, terms, on_frame=bool(sample.request.proxy))
     require_reachable(sample, sample.reachable, None)
     row, groups, features = scores.cells.row, scores.cells.groups, scores.multipliers
     batch = features, sample.weight[row], groups

@@ -113,6 +113,17 @@ class Sample:
         keyed = with_row_key(self.rows.lazy(), self.request.record).select(ROW_KEY).collect()
         return keyed.to_series().to_numpy()
 
+    @cached_property
+    def ranks(self) -> Ints:
+        """Each row's rank in the random order of the sampled units."""
+        record, keys = self.request.record, self.keys
+        if record.cluster:
+            clusters = Grouping.of(self.rows, record.unit)
+            least = np.full(clusters.size, np.iinfo(np.uint64).max, np.uint64)
+            np.minimum.at(least, clusters.codes, keys)
+            keys = least[clusters.codes]
+        return np.unique(keys, return_inverse=True)[1]
+
     def evaluate(self, expressions: Sequence[pl.Expr]) -> Floats:
         """One row an expression and one column a sampled row. They may use `GROUP`."""
         named = {f"__value_{place}": value for place, value in enumerate(expressions)}

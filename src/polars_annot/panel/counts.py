@@ -10,8 +10,8 @@ from polars_annot.core.bridge import Frame, run
 from polars_annot.core.columns import Column, Table, real
 from polars_annot.core.errors import ArgumentError, DataError
 from polars_annot.core.guards import Within, check, require_rows
+from polars_annot.core.vectors import sort_key
 from polars_annot.panel.passes import COUNT, ENTITY, UNIT, Runner, Sums, run_locally
-from polars_annot.panel.side import sort_key
 
 TOTAL = "__total"
 

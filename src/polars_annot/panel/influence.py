@@ -7,12 +7,12 @@ from typing import TYPE_CHECKING, Any
 import polars as pl
 
 from polars_annot.core.arrays import Floats, np
-from polars_annot.core.vectors import INFLUENCE
+from polars_annot.core.vectors import INFLUENCE, sort_key
 from polars_annot.panel.contrast import combine
 from polars_annot.panel.counts import TOTAL, refuse_null
 from polars_annot.panel.passes import COUNT, ENTITY, UNIT, Sums
 from polars_annot.panel.regression import Regression
-from polars_annot.panel.side import require_one_row_each, sort_key
+from polars_annot.panel.side import require_one_row_each
 
 if TYPE_CHECKING:
     from polars_annot.panel.panel import Panel

@@ -15,13 +15,13 @@ from polars_annot.core.bridge import AnyFrame, Frame, Source, defer
 from polars_annot.core.columns import Column, Table
 from polars_annot.core.errors import ArgumentError, DataError
 from polars_annot.core.guards import Within, check, show
-from polars_annot.core.vectors import INFLUENCE
+from polars_annot.core.vectors import INFLUENCE, sort_key
 from polars_annot.panel.contrast import Contrast, contrasts_of
 from polars_annot.panel.counts import TOTAL, Names, refuse_null
 from polars_annot.panel.influence import LOSSES, SCORE, influence_table, project
 from polars_annot.panel.passes import COUNT, ENTITY, UNIT, Runner, Sums, run_locally
 from polars_annot.panel.regression import Regression
-from polars_annot.panel.side import common_dtype, sort_key
+from polars_annot.panel.side import common_dtype
 
 
 @dataclass(frozen=True, eq=False, repr=False)

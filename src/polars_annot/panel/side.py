@@ -7,7 +7,7 @@ import polars as pl
 from polars_annot.core.errors import ArgumentError, DataError
 from polars_annot.core.guards import show
 from polars_annot.core.ids import require_present
-from polars_annot.core.vectors import TEXT
+from polars_annot.core.vectors import TEXT, sort_key
 
 
 def require_key(schema: pl.Schema, argument: str, name: str, dtype: pl.DataType) -> None:
@@ -46,8 +46,3 @@ def common_dtype(own: pl.DataType, other: pl.DataType) -> pl.DataType:
 def key_as(name: str, dtype: pl.DataType) -> pl.Expr:
     """An id column in the panel's dtype; null where that cannot hold the value."""
     return sort_key(name, dtype).cast(dtype, strict=False)
-
-
-def sort_key(name: str, dtype: pl.DataType) -> pl.Expr:
-    """What ids are sorted by: the same order for String, Categorical and Enum."""
-    return pl.col(name).cast(pl.String) if isinstance(dtype, TEXT) else pl.col(name)
