@@ -51,13 +51,28 @@ def test_chunked_passes(world, scatter, monkeypatch):
     expected, sizes, over = world.panel().influence(loss="regressor"), [], passes.Sums.over
     monkeypatch.setattr(passes, "_CELLS_A_CHUNK", 1)
     monkeypatch.setattr(passes, "_ROWS_BEFORE_MERGING", 1)
-    monkeypatch.setattr(
-        passes.Sums, "over", lambda sums, rows: sizes.append(rows.height) or over(sums, rows)
-    )
+
+    def counted(sums, batches, schema):
+        batches = list(batches)
+        sizes.append(sum(batch.height for batch in batches))
+        return over(sums, batches, schema)
+
+    monkeypatch.setattr(passes.Sums, "over", counted)
     same(world.panel(scatter(world.events)).influence(loss="regressor"), expected)
     assert max(sizes) < world.events.height
-    active = world.events.filter(pl.col("n").sum().over("user") > 0)
-    assert sum(sizes) == 2 * world.events.height + active.height
+
+
+@pytest.mark.parametrize("rows", [10, 300, 3000, 10**6])
+@pytest.mark.parametrize("keys", [["number"], ["text"], ["number", "text"]])
+def test_sums_do_not_depend_on_the_chunks(monkeypatch, rows, keys):
+    monkeypatch.setattr(passes, "_ROWS_A_CHUNK", rows)
+    row = pl.int_range(2000)
+    name = pl.when(row % 31 > 0).then(pl.format("a name longer than a view {}", row % 23))
+    events = pl.select(number=row * row % 17, text=name, value=row * 1.0)
+    batches = pl.concat(part.lazy() for part in events.iter_slices(70))
+    sums = passes.Sums([pl.col(key) for key in keys], [pl.col("value")])
+    found = passes.run_locally(batches, sums)
+    assert found.sort(keys).equals(events.group_by(keys).agg(pl.sum("value")).sort(keys))
 
 
 def test_building_a_plan_reads_no_counts_and_running_it_reads_them_twice(world):

@@ -21,7 +21,8 @@ from polars_annot.bootstrap.scheme import Method, Scheme, Singletons
 from polars_annot.bootstrap.statistics import Statistic, Statistics, result_schema
 from polars_annot.core.arguments import number, one_of, whole
 from polars_annot.core.bridge import Frame, run
-from polars_annot.core.columns import Columns, Table, lookup
+from polars_annot.core.columns import Columns, Table
+from polars_annot.core.lookup import lookup
 
 _LIMITS = ("se", "ci_low", "ci_high")
 _COLUMNS = [

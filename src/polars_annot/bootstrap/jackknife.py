@@ -93,7 +93,7 @@ def _from_totals(sample: Sample, cells: pl.DataFrame) -> pl.DataFrame:
 
 def _from_rows(sample: Sample) -> pl.DataFrame:
     count = sample.clusters.count
-    size = batch_size(sample.clusters, count)
+    size = batch_size(len(sample.clusters.order), count)
     parts = []
     for start in range(0, count, size):
         runs = range(start, min(start + size, count))

@@ -22,14 +22,19 @@ _COUNTER = "__counter"
 _LEFT_OUT = "__left_out"
 
 
-def batch_size(clusters: Clusters, replicates: int) -> int:
-    """The replicates to make at a time."""
-    return max(1, min(replicates, BATCH_ROWS // len(clusters.order)))
+def batch_size(n_rows: int, replicates: int) -> int:
+    """The replicates to make at a time, if each takes so many rows."""
+    return max(1, min(replicates, BATCH_ROWS // n_rows))
 
 
-def draw_picks(clusters: Clusters, scheme: Scheme) -> Iterator[tuple[range, pl.DataFrame]]:
-    """Yield batches of replicates with their picks: one row a draw, `RUN`, `SLOT` and `CLUSTER`."""
-    size = batch_size(clusters, scheme.replicates)
+def draw_picks(
+    clusters: Clusters, scheme: Scheme, n_rows: int
+) -> Iterator[tuple[range, pl.DataFrame]]:
+    """Yield batches of replicates with their picks: one row a draw, `RUN`, `SLOT` and `CLUSTER`.
+
+    `n_rows` is how many rows the caller makes of one replicate at once.
+    """
+    size = batch_size(n_rows, scheme.replicates)
     slots = _slots(clusters, scheme.method, size)
     each = slots.height // size
     strata = _repeat(clusters.strata.select(pl.col(SIZE).cast(pl.UInt64)), size)

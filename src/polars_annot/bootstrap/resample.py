@@ -25,6 +25,8 @@ from polars_annot.core.bridge import Frame, run
 from polars_annot.core.columns import Columns, Table
 from polars_annot.core.errors import DataError
 
+_ROWS_A_PART = 2**19  # few enough to stay in the cache
+_PARTS_AHEAD = 8
 _ADDS: dict[str, pl.DataType] = {REPLICATE: pl.UInt32(), COPY: pl.UInt32()}
 
 
@@ -75,21 +77,28 @@ def _resample(plan: pl.LazyFrame, scheme: Scheme) -> pl.LazyFrame:
     rows = scheme.identify(plan).collect()
     require_room(scheme.replicates * rows.height, "rows (replicates x rows)", error=DataError)
     clusters = Clusters.of(rows, scheme)
-    arranged = rows.drop(ROW, strict=False).gather(clusters.order).rechunk()
-    schema = {**arranged.schema, **_ADDS}
+    rows = rows.drop(ROW, strict=False).rechunk()
+    schema = {**rows.schema, **_ADDS}
+    picks_a_part = _ROWS_A_PART * clusters.count // rows.height + 1
 
     def batches(
         columns: list[str] | None, predicate: pl.Expr | None, n_rows: int | None, _: int | None
     ) -> Iterator[pl.DataFrame]:
         wanted = columns or list(schema)
         used = {*wanted, *([] if predicate is None else predicate.meta.root_names())}
-        source = arranged.select(name for name in arranged.columns if name in used)
-        named = (p.rename({RUN: REPLICATE, SLOT: COPY}) for _, p in draw_picks(clusters, scheme))
-        for part in _ahead(partial(clusters.expand, arranged=source), named):
+        source = rows.select(name for name in rows.columns if name in used)
+        arranged = source[clusters.order] if source.width else source
+        named = (
+            part
+            for _, picks in draw_picks(clusters, scheme, clusters.count)
+            for part in picks.rename({RUN: REPLICATE, SLOT: COPY}).iter_slices(picks_a_part)
+        )
+        for part in _ahead(partial(clusters.expand, arranged=arranged), named):
             if n_rows is not None:
                 part = part.head(n_rows)
                 n_rows -= part.height
-            yield (part if predicate is None else part.filter(predicate)).select(wanted)
+            part = part if predicate is None else part.filter(predicate)
+            yield pl.DataFrame([part[name] for name in wanted])
             if n_rows == 0:
                 return
 
@@ -101,11 +110,10 @@ def _ahead(
     make: Callable[[pl.DataFrame], pl.DataFrame], inputs: Iterable[pl.DataFrame]
 ) -> Iterator[pl.DataFrame]:
     """`map`, with a few results made side by side, since a gather runs on one thread."""
-    n_threads = min(pl.thread_pool_size(), 4)
     waiting: deque[Future[pl.DataFrame]] = deque()
-    with ThreadPoolExecutor(n_threads) as pool:
+    with ThreadPoolExecutor(min(pl.thread_pool_size(), 4)) as pool:
         for item in inputs:
             waiting.append(pool.submit(make, item))
-            if len(waiting) > n_threads:
+            if len(waiting) > _PARTS_AHEAD:
                 yield waiting.popleft().result()
         yield from (result.result() for result in waiting)

@@ -13,8 +13,9 @@ from polars_annot.bootstrap.picks import RUN, SLOT, draw_picks
 from polars_annot.bootstrap.scheme import COPY, Scheme, require_room
 from polars_annot.bootstrap.statistics import Statistics
 from polars_annot.bootstrap.totals import Totals
-from polars_annot.core.columns import lookup, sort_groups
+from polars_annot.core.columns import sort_groups
 from polars_annot.core.errors import DataError
+from polars_annot.core.lookup import lookup
 
 GROUP = "__group"
 WEIGHT = "__weight"
@@ -60,7 +61,7 @@ class Sample:
         self._keys = [RUN, GROUP] if by else [RUN]
         self._sizes = rows.select(pl.col(f"^({GROUP}|{WEIGHT})$"))
         arranged = rows.select(*kept, *self._keys[1:])
-        self.rows = arranged.gather(self.clusters.order).rechunk() if arranged.width else arranged
+        self.rows = arranged.rechunk().gather(self.clusters.order) if arranged.width else arranged
 
     def estimates(self) -> pl.DataFrame:
         """The statistics of the sample itself, one row a group."""
@@ -70,7 +71,8 @@ class Sample:
 
     def replicates(self, progress: bool) -> pl.DataFrame:
         """The statistics of each replicate."""
-        batches = draw_picks(self.clusters, self.scheme)
+        n_rows = len(self.clusters.order)
+        batches = draw_picks(self.clusters, self.scheme, n_rows)
         if progress:
             batches = _with_bar(batches, self.scheme.replicates)
         return pl.concat([self.evaluate(*batch) for batch in batches], rechunk=True)

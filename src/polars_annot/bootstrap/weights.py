@@ -9,6 +9,7 @@ import polars as pl
 from polars_annot.bootstrap.clusters import CLUSTER, SIZE, STRATUM, Clusters
 from polars_annot.bootstrap.picks import RUN, draw_picks
 from polars_annot.bootstrap.scheme import Scheme, Singletons, require_room
+from polars_annot.core.arrays import np
 from polars_annot.core.bridge import Frame, run
 from polars_annot.core.columns import Column, Columns, Table, real
 from polars_annot.core.errors import ArgumentError, DataError
@@ -76,19 +77,19 @@ def _add_weights(
     rows = scheme.identify(plan).collect()
     require_room(len(names) * rows.height, "weights (replicates x rows)", error=DataError)
     clusters = Clusters.of(rows, scheme)
-    owner = clusters.owners().gather(clusters.order.arg_sort())
-    n = clusters.strata[SIZE].gather(clusters.spans[STRATUM]).gather(owner).cast(pl.Float64)
-    scale = n / ((n - 1).clip(lower_bound=1) if scheme.method == "rao-wu" else n)
+    owner = np.empty(rows.height, np.intp)
+    owner[clusters.order.to_numpy()] = clusters.owners().to_numpy()
+    n = clusters.strata[SIZE].gather(clusters.spans[STRATUM]).cast(pl.Float64).to_numpy()
+    scale = (n / (np.maximum(n - 1, 1) if scheme.method == "rao-wu" else n))[owner]
     if weight is not None:
         check(rows.lazy(), [Within("weight", weight)])
-        scale *= rows.select(real(weight)).to_series()
+        scale *= rows.select(real(weight)).to_series().to_numpy()
     columns = []
-    for runs, picks in draw_picks(clusters, scheme):
-        cell = (pl.col(RUN) - runs.start) * clusters.count + pl.col(CLUSTER)
-        drawn = picks.group_by(cell.alias(CLUSTER)).agg(pl.len().cast(pl.Float64))
-        times = pl.zeros(len(runs) * clusters.count, eager=True)
-        times.scatter(drawn[CLUSTER], drawn["len"])
-        for index, replicate in enumerate(runs):
-            of_clusters = times.slice(index * clusters.count, clusters.count)
-            columns.append((of_clusters.gather(owner) * scale).alias(names[replicate]))
+    for runs, picks in draw_picks(clusters, scheme, clusters.count):
+        cells = picks.select((pl.col(RUN) - runs.start) * clusters.count + pl.col(CLUSTER))
+        times = np.bincount(cells.to_series().to_numpy(), minlength=len(runs) * clusters.count)
+        # The narrowest type keeps the counts in the cache while the rows fetch them.
+        times = times.astype(np.min_scalar_type(times.max())).reshape(len(runs), -1)
+        for replicate, drawn in zip(runs, times, strict=True):
+            columns.append(pl.Series(names[replicate], drawn.take(owner) * scale))
     return rows.hstack(columns)

@@ -110,16 +110,9 @@ def real(name: str) -> pl.Expr:
     return pl.col(name).cast(pl.Float64)
 
 
-def lookup(plan: pl.LazyFrame, table: pl.DataFrame, on: Sequence[str]) -> pl.LazyFrame:
-    """Add `table`'s other columns to `plan` by the keys `on`, keeping the order of the rows.
-
-    A null key matches a null key. With no keys, `table` has one row, which goes to all.
-    """
-    if not on:
-        return plan.with_columns(
-            pl.lit(column[0], column.dtype).alias(column.name) for column in table
-        )
-    return plan.join(table.lazy(), on=on, how="left", nulls_equal=True, maintain_order="left")
+def clamp(value: pl.Expr, low: pl.Expr | float, high: pl.Expr | float) -> pl.Expr:
+    """`clip` for floats that are never null or NaN, in a third of its time."""
+    return pl.min_horizontal(pl.max_horizontal(value, low), high)
 
 
 def reduce(plan: pl.LazyFrame, by: Sequence[str], *aggregates: pl.Expr) -> pl.DataFrame:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import sys
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -27,13 +28,11 @@ class Within:
 
     def broken(self) -> pl.Expr:
         """True on the rows that break the rule."""
-        value = real(self.column)
-        above = value > self.low if self.positive else value >= self.low
-        return ~(above & (value <= self.high) & value.is_finite()).fill_null(False)
+        return ~self._kept().fill_null(False)
 
     def count(self) -> pl.Expr:
         """The aggregate that `enforce` reads."""
-        return self.broken().sum().alias(self._name)
+        return (pl.len() - self._kept().sum()).alias(self._name)
 
     def enforce(self, counts: pl.DataFrame, plan: pl.LazyFrame) -> None:
         """Raise if `counts`, which holds `count()`, shows a broken row of `plan`."""
@@ -52,6 +51,11 @@ class Within:
             f"`{self.argument}` (column {self.column!r}) must be {wanted}, but {n_broken:,} "
             f"row(s) are not, such as {'null' if example is None else example}. {self.remedy}"
         )
+
+    def _kept(self) -> pl.Expr:
+        # NaN counts as larger than any number.
+        low, high = max(self.low, -sys.float_info.max), min(self.high, sys.float_info.max)
+        return real(self.column).is_between(low, high, "right" if self.positive else "both")
 
     @property
     def _name(self) -> str:

@@ -46,11 +46,11 @@ def require_distinct(
     plan: pl.LazyFrame, argument: str, columns: Sequence[str], key: str, n_rows: int
 ) -> None:
     """Refuse null or repeated ids. `key` is a column of 64-bit keys made from `columns`."""
-    require_present(plan, argument, columns)
     if len(columns) == 1 and plan.collect_schema()[columns[0]].is_integer():
         id = pl.col(columns[0])
-        if plan.select((id > id.shift()).all()).collect().item():
+        if plan.select((id > id.shift()).all() & ~id.has_nulls()).collect().item():
             return
+    require_present(plan, argument, columns)
     n_passes = math.ceil(n_rows / _KEYS_A_PASS)
     for part in range(n_passes):
         share = plan if n_passes == 1 else plan.filter(pl.col(key) % u64(n_passes) == part)

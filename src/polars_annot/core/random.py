@@ -10,6 +10,7 @@ from __future__ import annotations
 import hashlib
 import secrets
 from collections.abc import Sequence
+from functools import lru_cache
 
 import polars as pl
 import polars_hash
@@ -36,6 +37,7 @@ def salt(seed: int, purpose: str) -> int:
     return int.from_bytes(digest, "little")
 
 
+@lru_cache(maxsize=64)
 def u64(value: int) -> pl.Expr:
     """A UInt64 literal, with which arithmetic wraps instead of widening."""
     return pl.lit(value, pl.UInt64)

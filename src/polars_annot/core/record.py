@@ -5,6 +5,7 @@ from __future__ import annotations
 import dataclasses
 import json
 from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import Any
 
 import polars as pl
@@ -64,7 +65,7 @@ class Record:
     @property
     def dtype(self) -> pl.Enum:
         """The dtype of the `annot` column."""
-        return pl.Enum([self.text])
+        return _one_category(self.text)
 
     @property
     def unit(self) -> list[str]:
@@ -88,6 +89,11 @@ class Record:
     def replace(self, **changes: Any) -> Record:
         """A copy with some fields changed."""
         return dataclasses.replace(self, **changes)
+
+
+@lru_cache(maxsize=64)
+def _one_category(text: str) -> pl.Enum:
+    return pl.Enum([text])
 
 
 def find_record(schema: pl.Schema) -> Record | None:

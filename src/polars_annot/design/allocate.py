@@ -9,9 +9,10 @@ from dataclasses import dataclass
 import polars as pl
 
 from polars_annot.core.arrays import Floats, np
-from polars_annot.core.columns import lookup, reduce
+from polars_annot.core.columns import reduce
 from polars_annot.core.errors import DataError
 from polars_annot.core.guards import Within, require_rows
+from polars_annot.core.lookup import lookup
 
 BUDGET = "__budget"
 MULTIPLIER = "__multiplier"

@@ -6,9 +6,10 @@ from collections.abc import Sequence
 
 import polars as pl
 
-from polars_annot.core.columns import lookup, reduce
+from polars_annot.core.columns import reduce
 from polars_annot.core.errors import DataError
 from polars_annot.core.guards import Within, require_rows
+from polars_annot.core.lookup import lookup
 from polars_annot.core.record import PI
 from polars_annot.design.allocate import BUDGET, Allocation
 

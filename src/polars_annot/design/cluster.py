@@ -6,10 +6,11 @@ import polars as pl
 
 from polars_annot.core.arguments import whole
 from polars_annot.core.bridge import Frame
-from polars_annot.core.columns import Column, Columns, Table, lookup, real, reduce
+from polars_annot.core.columns import Column, Columns, Table, real, reduce
 from polars_annot.core.errors import ArgumentError
 from polars_annot.core.guards import Within, check
 from polars_annot.core.ids import distinct, require_present
+from polars_annot.core.lookup import lookup
 from polars_annot.core.record import PI, Record
 from polars_annot.design.apportion import (
     CLAIM,

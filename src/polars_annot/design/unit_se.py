@@ -10,9 +10,10 @@ import polars as pl
 from polars_annot.core.arguments import number
 from polars_annot.core.arrays import Floats, np
 from polars_annot.core.bridge import Frame
-from polars_annot.core.columns import Table, lookup
+from polars_annot.core.columns import Table
 from polars_annot.core.errors import DataError
 from polars_annot.core.guards import show
+from polars_annot.core.lookup import lookup
 from polars_annot.core.record import PI, Record
 from polars_annot.core.vectors import sort_key
 from polars_annot.design.plan import add_design

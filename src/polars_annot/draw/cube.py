@@ -11,6 +11,7 @@ from polars_annot.core.arrays import Ints, np
 from polars_annot.core.errors import DataError
 from polars_annot.core.random import KEY, with_key
 from polars_annot.core.record import PI
+from polars_annot.core.sorting import arg_sort, dense_rank
 
 _STRATUM = "__stratum"
 
@@ -64,39 +65,28 @@ def _split(
     units: pl.LazyFrame, strata: Sequence[str], columns: Sequence[str]
 ) -> tuple[pl.Series, pl.DataFrame]:
     """The sorted keys of the certain units, and the units that are left to chance."""
-    pi = pl.col(PI)
     keyed = with_key(units, strata, 0, "stratum", _STRATUM) if strata else units
     rows = keyed.select(KEY, PI, *([_STRATUM] if strata else []), *columns).collect()
-    uncertain = rows.select((pi > 0) & (pi < 1)).to_series()
-    certain = rows[KEY].filter(rows[PI] >= 1).sort()
+    pi = rows[PI].to_numpy()
+    uncertain = (pi > 0) & (pi < 1)
+    certain = pl.Series(KEY, np.sort(rows[KEY].to_numpy()[pi >= 1]))
     return certain, rows if uncertain.all() else rows.filter(uncertain)
 
 
 def _order(rows: pl.DataFrame, walk: Walk) -> Ints:
     """The rows' positions by stratum, then by `spread`, with ties at random."""
-    by = [name for name in (_STRATUM, *walk.spread) if name in rows]
-    rows = rows.with_columns(
-        _direction(rows, name, walk.id) for name in walk.spread if rows[name].dtype == pl.Struct
-    )
-    if len(by) == 1 and by != [_STRATUM]:  # few ties are likely, and Polars is then the quicker
-        return rows.select(pl.arg_sort_by(*by, KEY)).to_series().to_numpy().astype(np.intp)
-    order = np.argsort(rows[KEY].to_numpy())
-    # Stable sorts from the last column to the first, each of a rank packed with a position.
-    for ranks in rows.select(pl.col(name).rank("dense").fill_null(0) for name in reversed(by)):
-        packed = ranks.to_numpy()[order].astype(np.uint64) << np.uint64(32)
-        packed |= np.arange(len(order), dtype=np.uint64)
-        packed.sort()
-        order = order[packed.astype(np.uint32)]
-    return order
+    by = [dense_rank(rows[_STRATUM])] if _STRATUM in rows else []
+    for name in walk.spread:
+        by += _direction(rows, name, walk.id) if rows[name].dtype == pl.Struct else [rows[name]]
+    return arg_sort([*by, rows[KEY]])
 
 
-def _direction(rows: pl.DataFrame, name: str, id: list[str]) -> pl.Series:
+def _direction(rows: pl.DataFrame, name: str, id: list[str]) -> list[pl.Series]:
     from polars_annot.draw.direction import direction_order
 
-    vectors, pi, turn = rows[name], rows[PI], np.arange(rows.height)
-    if not (len(id) == 1 and rows[id[0]].is_sorted()):
-        turn = rows.select(pl.arg_sort_by(id or KEY)).to_series().to_numpy()
-        vectors, pi = vectors.gather(turn), pi.gather(turn)
-    key = np.empty(rows.height, np.intp)
-    key[turn] = direction_order(vectors, pi, by_id=bool(id))
-    return pl.Series(name, key)
+    if len(id) == 1 and rows[id[0]].is_sorted():
+        return [pl.Series(key) for key in direction_order(rows[name], rows[PI], by_id=True)]
+    turn = arg_sort([rows[column] for column in id or [KEY]])
+    keys = np.empty((2, rows.height), np.intp)
+    keys[:, turn] = direction_order(rows[name].gather(turn), rows[PI].gather(turn), by_id=bool(id))
+    return [pl.Series(key) for key in keys]

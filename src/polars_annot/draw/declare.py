@@ -7,10 +7,11 @@ import math
 import polars as pl
 
 from polars_annot.core.bridge import Frame, run
-from polars_annot.core.columns import Column, Columns, Table, lookup, real, reduce
+from polars_annot.core.columns import Column, Columns, Table, real, reduce
 from polars_annot.core.errors import ArgumentError, DataError, SampleError
 from polars_annot.core.guards import ROWS, Within, check, show
 from polars_annot.core.ids import require_distinct, require_present
+from polars_annot.core.lookup import lookup
 from polars_annot.core.record import PI, RECORD, SEAL, SELECTED, Record, find_record
 from polars_annot.core.seal import ROW_KEY, seal_column, seal_parts, total_of, with_row_key
 from polars_annot.design.plan import named

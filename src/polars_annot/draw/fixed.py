@@ -7,7 +7,7 @@ import math
 import polars as pl
 
 from polars_annot.core.arrays import np
-from polars_annot.core.columns import lookup
+from polars_annot.core.lookup import lookup
 from polars_annot.core.random import KEY, u64, uniform, with_key
 from polars_annot.core.record import PI
 from polars_annot.draw.units import COUNT, SIZE, Units

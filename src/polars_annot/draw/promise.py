@@ -29,7 +29,7 @@ def promise_columns(record: Record) -> list[str]:
 def require_promise(parts: pl.DataFrame, record: Record) -> None:
     """Refuse a design whose `promise_parts`, in any grouping, miss what the record says."""
     promised = record.options.get("risk" if record.design == "for_risk" else "budget")
-    found, scale = parts.select(pl.col("__kept", "__scale").sum()).row(0)
+    found, scale = float(parts["__kept"].sum()), float(parts["__scale"].sum())
     if promised is not None and not abs(found - promised) <= 2e-9 * scale:
         raise SampleError(
             f"The design was made for a budget or risk of {promised:,.10g}, and these rows add up "

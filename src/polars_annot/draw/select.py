@@ -5,7 +5,7 @@ from __future__ import annotations
 import polars as pl
 
 from polars_annot.core.columns import is_number, real
-from polars_annot.core.random import KEY
+from polars_annot.core.random import KEY, u64
 from polars_annot.core.record import ORDER, PI, Record
 from polars_annot.core.seal import id_columns
 from polars_annot.core.vectors import expand, sort_key
@@ -61,6 +61,14 @@ def select(units: Units, method: str | None, walk: Walk, seed: int) -> pl.Series
     if walk.balance or walk.spread:
         return draw_cube(units.plan, units.strata, walk)
     return draw_fixed(units, seed)
+
+
+def among(keys: pl.Series, units: Units, method: str | None, walk: Walk) -> pl.Expr:
+    """True on the rows whose unit is one of `keys`, which `select` gave for these arguments."""
+    simple = method != "poisson" and not (walk.balance or walk.spread or units.strata)
+    if simple and units.equal_within_strata and len(keys):
+        return pl.col(KEY) <= u64(keys.top_k(1).item())  # they are the smallest of all
+    return pl.col(KEY).is_in(keys.implode())
 
 
 def ranks(keys: pl.Series) -> pl.Expr:

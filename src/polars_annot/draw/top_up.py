@@ -8,8 +8,9 @@ import polars as pl
 
 from polars_annot.core.arguments import whole
 from polars_annot.core.bridge import Frame, run
-from polars_annot.core.columns import Table, lookup, reduce
+from polars_annot.core.columns import Table, reduce
 from polars_annot.core.errors import DataError, SampleError
+from polars_annot.core.lookup import lookup
 from polars_annot.core.random import KEY, make_seed, salt, with_key
 from polars_annot.core.record import (
     ORDER,

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 import polars as pl
 
+from polars_annot.core.arrays import np
 from polars_annot.core.columns import reduce
 from polars_annot.core.errors import DataError
 from polars_annot.core.guards import show
@@ -49,11 +50,9 @@ class Units:
             pi.max().alias(MOST),
             *more,
         )
-        size = pl.col(SIZE)
-        near = ((size - size.round()).abs() < WHOLE) & (size > 0.5)
-        return cls(
-            plan, strata, totals.with_columns(pl.when(near).then(size.round()).otherwise(size))
-        )
+        size = totals[SIZE].to_numpy()
+        size = np.where((abs(size - size.round()) < WHOLE) & (size > 0.5), size.round(), size)
+        return cls(plan, strata, totals.drop(SIZE).hstack([pl.Series(SIZE, size)]))
 
     @property
     def equal_within_strata(self) -> bool:

@@ -30,7 +30,7 @@ from polars_annot.core.vectors import INFLUENCE, require_vectors
 from polars_annot.design.cost_optimal import Prices
 from polars_annot.draw.cube import Walk
 from polars_annot.draw.promise import promise_columns, promise_parts, require_promise
-from polars_annot.draw.select import columns_read, prepare, ranks, select
+from polars_annot.draw.select import among, columns_read, prepare, ranks, select
 from polars_annot.draw.units import COUNT, LEAST, MOST, SIZE, Units, with_unit_key
 
 _NEEDS_INDEPENDENCE = ("for_risk", "unit_se")
@@ -142,13 +142,18 @@ def _draw(plan: pl.LazyFrame, record: Record) -> pl.LazyFrame:
         units = Units.of(candidates.filter(pl.col(KEY).is_in(scored.implode())), [])
         total += flag_part(SCORED, scored)
     keys = select(units, record.draw, walk, record.seed)
-    rows = rows.with_columns(pl.col(KEY).is_in(keys.implode()).alias(SELECTED))
+    if record.spread:
+        rows = rows.with_columns(ranks(keys))
+        selected = pl.col(ORDER).is_not_null()
+    else:
+        selected = among(keys, units, record.draw, walk)
+    rows = rows.with_columns(
+        (selected & pl.col(SCORED) if record.two_phase else selected).alias(SELECTED)
+    )
     row_keys = (
         rows.filter(SELECTED).select(ROW_KEY).collect().to_series() if record.cluster else keys
     )
     total += flag_part(SELECTED, row_keys)
-    if record.spread:
-        rows = rows.with_columns(ranks(keys))
     return rows.with_columns(seal_column(total, record), record.column())
 
 

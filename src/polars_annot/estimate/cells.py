@@ -4,11 +4,17 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import TYPE_CHECKING, TypeVar
 
 from polars_annot.core.arrays import Flags, Floats, Ints, np
 from polars_annot.estimate.grouping import Grouping, divide
 from polars_annot.estimate.sample import Sample
 from polars_annot.estimate.variance import Units
+
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
+
+Value = TypeVar("Value", bound="np.generic")
 
 # A group with less than this share of the sample gains next to nothing from balance or spread,
 # and gets the variance of its strata alone. That keeps the work linear in the number of groups.
@@ -23,18 +29,28 @@ class Cells:
     units: Units
     row: Ints
     groups: Grouping
+    every_row: bool = False  # whether the entries are the sampled rows, in their order
 
     @classmethod
     def of(cls, sample: Sample) -> Cells:
         """One entry for each sampled row inside `where`."""
-        row = np.flatnonzero(sample.group >= 0)
-        return cls(Units.of(sample), row, Grouping(sample.group[row], sample.n_groups))
+        units, group = Units.of(sample), sample.group
+        if sample.request.where is None:
+            return cls(units, np.arange(len(group)), Grouping(group, sample.n_groups), True)
+        row = np.flatnonzero(group >= 0)
+        return cls(units, row, Grouping(group[row], sample.n_groups))
+
+    def take(self, values: NDArray[Value]) -> NDArray[Value]:
+        """From one column a sampled row to one column an entry. It may be the same array."""
+        return values if self.every_row else values[..., self.row]
 
     @cached_property
     def _layout(self) -> tuple[Grouping | None, Ints, Grouping]:
         if self.units.clusters is None:
             return None, self.row, self.groups
-        clusters = Grouping(self.units.clusters.codes[self.row], self.units.clusters.size)
+        clusters = self.units.clusters
+        if not self.every_row:
+            clusters = Grouping(clusters.codes[self.row], clusters.size)
         cells, unit, group = Grouping.of_pairs(clusters, self.groups)
         # A unit wholly outside `where` is no cell.
         used = cells.counts > 0
@@ -62,14 +78,20 @@ class Cells:
         """Each cell's allowance for its stratum's mean."""
         return self.units.inflation[self.unit]
 
+    @property
+    def sizes(self) -> Floats:
+        """The entries in each cell."""
+        cells = self._layout[0]
+        return np.ones(len(self.row)) if cells is None else cells.counts.astype(float)
+
     def collapse(self, values: Floats) -> Floats:
         """From one column an entry to one column a cell."""
         cells = self._layout[0]
         return values if cells is None else cells.sum(values)
 
-    def variance(self, values: Floats) -> tuple[Floats, Floats]:
+    def variance(self, values: Floats, collapsed: Floats | None = None) -> tuple[Floats, Floats]:
         """The variance of each group's sum of `values`, and its third moment over its second."""
-        variance, skew = self._stratified(self.collapse(values))
+        variance, skew = self._stratified(self.collapse(values) if collapsed is None else collapsed)
         if self._wide.any() and self.units.refined:
             n_rows, wide_groups = self.units.sample.rows.height, np.flatnonzero(self._wide)
             n_parts = len(wide_groups) * len(values) * n_rows // _CELLS_AT_ONCE + 1

@@ -71,7 +71,8 @@ class Exposure:
 
     def require_every_entity(self) -> None:
         """Refuse a sample that was drawn from only some of the panel's entities."""
-        active = self.panel.sums(Sums([ENTITY], [pl.col(COUNT)])).filter(pl.col(COUNT) > 0)
+        active = self.panel.sums(Sums([pl.col(ENTITY)], [pl.col(COUNT)]))
+        active = active.filter(pl.col(COUNT) > 0)
         absent = active.join(self.sample.frame.select(self.entity).collect(), on=ENTITY, how="anti")
         if absent.height:
             raise SampleError(
@@ -137,10 +138,12 @@ class Exposure:
     def _pass(self, table: pl.DataFrame) -> Iterator[Part]:
         names = [name for name in table.columns if name.startswith("__value_")]
         products = [pl.col(name) * pl.col(COUNT) for name in names]
-        found = self.panel.sums(Sums([UNIT, _KEY], products, table, on=ENTITY))
-        units = self.regression.units.lazy().select(UNIT, TOTAL).with_row_index(_PLACE)
-        plan = found.lazy().join(units, on=UNIT)
-        plan = plan.select(pl.col(_PLACE, _KEY).cast(pl.Int64), pl.col(names) / pl.col(TOTAL))
-        large = found.height > _SUMS_AT_ONCE
-        for part in plan.collect_batches(chunk_size=_SUMS_AT_ONCE) if large else [plan.collect()]:
-            yield part[_PLACE].to_numpy(), part[_KEY].to_numpy(), part.select(names).to_numpy().T
+        units = self.regression.units
+        places = units.select(UNIT, pl.int_range(pl.len(), dtype=pl.Int64).alias(_PLACE))
+        # One number for the pair groups faster than two columns, and in less memory.
+        pair = pl.col(_PLACE) * 2**32 + pl.col(_KEY)
+        found = self.panel.sums(Sums([pair], products, [table, places], by_pair=True))
+        for part in found.iter_slices(_SUMS_AT_ONCE) if found.height else [found]:
+            pairs = part[_PLACE].to_numpy()
+            unit, sums = pairs >> 32, part.select(names).to_numpy().T
+            yield unit, pairs & (2**32 - 1), sums / units[TOTAL].to_numpy()[unit]

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 import polars as pl
 
 from polars_annot.core.arrays import Floats, np
+from polars_annot.core.columns import clamp
 from polars_annot.core.vectors import TEXT, fields_of, indicator
 from polars_annot.estimate.sample import Sample
 
@@ -98,8 +99,8 @@ def _tamed(value: pl.Expr, seen: Floats) -> list[pl.Expr]:
     reach = 4 * (upper - lower) or np.inf
     low, high = max(least, lower - reach), min(most, upper + reach)
     present = value.fill_nan(middle).fill_null(middle)
-    parts = [present.clip(low, high)] if low < high else []
-    parts += [present.clip(a, b) / (b - a) for a, b in ((least, low), (high, most)) if a < b]
+    parts = [clamp(present, low, high)] if low < high else []
+    parts += [clamp(present, a, b) / (b - a) for a, b in ((least, low), (high, most)) if a < b]
     if np.isnan(seen).any():
         parts.append(value.is_nan().fill_null(True).cast(pl.Float64))
     return parts

@@ -9,8 +9,9 @@ from typing import cast
 
 import polars as pl
 
-from polars_annot.core.arrays import Floats, Ints, np
-from polars_annot.core.columns import lookup, sort_groups
+from polars_annot.core.arrays import Flags, Floats, Ints, np
+from polars_annot.core.columns import sort_groups
+from polars_annot.core.lookup import lookup
 
 CODE = "__code"
 
@@ -58,7 +59,7 @@ class Grouping:
 
     def nests_in(self, outer: Grouping) -> bool:
         """Whether each of these groups lies within one of `outer`."""
-        return bool((outer.codes[self.members][self.codes] == outer.codes).all())
+        return bool((outer.codes[self.members].take(self.codes) == outer.codes).all())
 
     @cached_property
     def members(self) -> Ints:
@@ -84,7 +85,7 @@ class Grouping:
             return np.array([len(self.codes)])
         return np.bincount(self.codes, minlength=self.size)
 
-    def sum(self, values: Floats) -> Floats:
+    def sum(self, values: Floats | Flags) -> Floats:
         """Each group's sum."""
         if self.size == 1:
             return np.asarray(values.sum(axis=-1, keepdims=True, dtype=float))
@@ -126,6 +127,8 @@ def positions(rows: pl.DataFrame, keys: pl.DataFrame) -> Ints:
 
 def divide(top: Floats, bottom: Floats, otherwise: float = 0.0) -> Floats:
     """`top / bottom`, or `otherwise` where `bottom` is zero."""
+    if np.all(bottom):
+        return np.asarray(top / bottom)
     result = np.full(np.broadcast(top, bottom).shape, otherwise)
     np.divide(top, bottom, out=result, where=bottom != 0)
     return result

@@ -36,7 +36,7 @@ class Margins:
 def margins(linear: Linear) -> Margins:
     """How far the truth may lie below and above each estimate."""
     cells, linear = linear.cells, linear.oriented()
-    missing = ~cells.units.sample.known[cells.row]
+    missing = ~cells.take(cells.units.sample.known)
     if not missing.any():
         return _complete(linear)
     down, up = (_moved(linear, change * missing) for change in (linear.to_low, linear.to_high))

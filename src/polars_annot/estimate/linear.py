@@ -70,6 +70,8 @@ class Linear:
     def oriented(self) -> Linear:
         """With `to_low` the change downwards and `to_high` the change upwards."""
         ends = self.to_low, self.to_high
+        if not (ends[0] > ends[1]).any():
+            return self
         return replace(self, to_low=np.minimum(*ends), to_high=np.maximum(*ends))
 
     def take(self, outputs: Ints | list[int]) -> Linear:

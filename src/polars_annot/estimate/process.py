@@ -48,7 +48,7 @@ def process_covariance(linear: Linear) -> Floats:
 def uniform_equivalent(linear: Linear, variance: Floats) -> Floats:
     """The labels that a simple random sample of the group, without a proxy, needs for this."""
     cells = linear.cells
-    weight = cells.units.sample.weight[cells.row]
+    weight = cells.take(cells.units.sample.weight)
     n_rows, n_labels = cells.groups.sum(weight), cells.groups.counts.astype(float)
     of_frame = cells.groups.sum(divide(_centred(linear) ** 2, weight)) * _bessel(n_labels)
     return np.where(of_frame > 0, n_rows / (1 + divide(variance, of_frame)), n_labels)
@@ -56,7 +56,7 @@ def uniform_equivalent(linear: Linear, variance: Floats) -> Floats:
 
 def _centred(linear: Linear) -> Floats:
     cells = linear.cells
-    weight = cells.units.sample.weight[cells.row]
+    weight = cells.take(cells.units.sample.weight)
     means = divide(cells.groups.sum(linear.process), cells.groups.sum(weight))
     return linear.process - weight * cells.groups.spread(means)
 

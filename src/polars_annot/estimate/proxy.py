@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import polars as pl
 
 from polars_annot.core.arrays import Floats, Ints, np
-from polars_annot.core.columns import real
+from polars_annot.core.columns import clamp, real
 from polars_annot.core.errors import DataError
 from polars_annot.core.vectors import indicator
 from polars_annot.estimate.features import Features
@@ -56,7 +56,7 @@ class Guess:
     def within(self, low: Floats, high: Floats) -> Guess:
         """Clipped to limits, which have one row a label."""
         parts = zip(self.expressions, low[:, 0], high[:, 0], strict=True)
-        expressions = [value.clip(float(least), float(most)) for value, least, most in parts]
+        expressions = [clamp(value, float(least), float(most)) for value, least, most in parts]
         return Guess(expressions, np.clip(self.fitted, low, high), np.clip(self.unseen, low, high))
 
 

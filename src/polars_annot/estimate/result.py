@@ -93,7 +93,7 @@ def figures(
         "se": np.where(undefined, np.nan, np.sqrt(found.variance)),
         "ci_low": np.clip(low, *limits),
         "ci_high": np.clip(high, *limits),
-        "n_labeled": cells.groups.sum(sample.known[cells.row].astype(float)) + np.zeros_like(value),
+        "n_labeled": cells.groups.sum(cells.take(sample.known)) + np.zeros_like(value),
         "n_effective": np.where(undefined | np.isnan(found.design), np.nan, worth),
         "bias_bound": linear.bias,
     }

@@ -9,9 +9,10 @@ from functools import cached_property
 import polars as pl
 
 from polars_annot.core.arrays import Flags, Floats, Ints, Keys, np
-from polars_annot.core.columns import lookup, real, reduce
+from polars_annot.core.columns import real, reduce
 from polars_annot.core.errors import DataError
 from polars_annot.core.guards import show
+from polars_annot.core.lookup import lookup
 from polars_annot.core.record import PI, SCORED, SELECTED, WEIGHT
 from polars_annot.core.seal import ROW_KEY, seal_parts, stored_seal, verify, with_row_key
 from polars_annot.estimate.grouping import Grouping, positions
@@ -76,7 +77,7 @@ class Sample:
         n_rows = int(parts["__rows"].sum())
         scored = int(parts["__scored"].sum()) / n_rows if record.two_phase else 1.0
         pi = rows[PI].to_numpy()
-        weight = (rows[WEIGHT].to_numpy() if record.weighted else 1 / pi) / scored
+        weight = rows[WEIGHT].to_numpy() / scored if record.weighted else 1 / scored / pi
         fixed_size = record.draw != "poisson"
         if record.design == "declared" and record.draw != "survey" and not record.cluster:
             fixed_size = abs(float(parts["__size"].sum()) - rows.height) < 1
@@ -183,7 +184,8 @@ def _known(rows: pl.DataFrame, labels: Sequence[str]) -> Flags:
         else pl.col(name).is_not_null()
         for name in labels
     )
-    return rows.select(pl.all_horizontal(present)).to_series().to_numpy()
+    known = rows.select(pl.all_horizontal(present)).to_series()
+    return np.ones(len(known), bool) if known.all() else known.to_numpy()
 
 
 def _require_labels(known: Flags, request: Request) -> None:

@@ -42,8 +42,9 @@ class Shape:
         cells, share = linear.cells, process_share(linear)
         chance = cells.chance + share * (1 - cells.chance) if share else cells.chance
         down, up = -cells.collapse(linear.to_low), cells.collapse(linear.to_high)
-        weight = chance * (down + up)
-        design, skew = cells.variance(linear.error)
+        weight, error = chance * (down + up), cells.collapse(linear.error)
+        miss = error if linear.miss is linear.error else cells.collapse(linear.miss)
+        design, skew = cells.variance(linear.error, error)
         variance, third = design, design * skew
         freedom = _degrees_of_freedom(linear, weight)
         if share:
@@ -58,24 +59,26 @@ class Shape:
             np.where(blind, np.nan, variance),
             np.where(blind, np.nan, design),
             np.maximum(freedom, 1),
-            _hidden(linear, chance),
+            _hidden(linear, chance, error),
             divide(third, variance) * linear.skewed,
-            *_jumps(linear, chance, down, up),
+            *_jumps(linear, chance, miss, down, up),
         )
 
 
-def _jumps(linear: Linear, chance: Floats, down: Floats, up: Floats) -> tuple[Floats, Floats]:
+def _jumps(
+    linear: Linear, chance: Floats, miss: Floats, down: Floats, up: Floats
+) -> tuple[Floats, Floats]:
     """An unseen unit's label could lie anywhere from its prediction to the end of the range.
 
     Once many rows disagree with the prediction, it is only taken to be as far off as the worst
     of the sampled units. Units differ in weight, and the heavy ones count the most.
     """
     cells = linear.cells
-    span, miss = down + up, cells.collapse(linear.miss)
+    span = down + up
     misses = cells.collapse((abs(linear.miss) > linear.step).astype(float))
     if cells.units.clusters is not None:
         # Misses that cancel within a cluster say nothing of how far a cluster can be off.
-        step = cells.collapse(linear.step) / cells.collapse(np.ones(len(cells.row)))
+        step = cells.collapse(linear.step) / cells.sizes
         misses = np.minimum(misses, np.floor(divide(abs(miss), step)))
     disagreements = cells.by.sum(misses * (chance > 0))
     worst = cells.by.max(divide(abs(miss), span))
@@ -109,7 +112,7 @@ def _degrees_of_freedom(linear: Linear, weight: Floats) -> Floats:
     return np.where(n_units > fitted, np.maximum(freedom * (1 - divide(used, n_units)), 1), 0)
 
 
-def _hidden(linear: Linear, chance: Floats) -> Floats:
+def _hidden(linear: Linear, chance: Floats, error: Floats) -> Floats:
     """A fit hides part of each residual. Equal parts are made up for once, and the rest twice."""
     cells, units = linear.cells, linear.cells.units
     factor = np.ones(1)
@@ -121,6 +124,6 @@ def _hidden(linear: Linear, chance: Floats) -> Floats:
     leverage = np.minimum(cells.collapse(linear.leverage), 0.9)
     even = cells.by.spread(divide(np.ones(1), cells.by.counts.astype(float)))
     needed = (1 - np.minimum(even, 0.9)) / (1 - leverage) ** 2
-    squares = cells.collapse(linear.error) ** 2 * chance
+    squares = error**2 * chance
     given = cells.by.sum(squares * cells.inflation)
     return factor * np.maximum(divide(cells.by.sum(squares * needed), given, 1.0), 1.0)

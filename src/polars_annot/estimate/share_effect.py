@@ -9,9 +9,10 @@ import polars as pl
 
 from polars_annot.core.arrays import Floats, np
 from polars_annot.core.bridge import Frame
-from polars_annot.core.columns import Column, Table, lookup, real
+from polars_annot.core.columns import Column, Table, real
 from polars_annot.core.errors import ArgumentError
 from polars_annot.core.guards import check, finite
+from polars_annot.core.lookup import lookup
 from polars_annot.estimate.cells import Cells
 from polars_annot.estimate.domain import Domain
 from polars_annot.estimate.exposure import Exposure, entity_column

@@ -25,13 +25,13 @@ def total(
         mean: Divide by the sum of `h`.
     """
     sample, cells, h = domain.sample, domain.cells, domain.multipliers
-    groups, row = cells.groups, cells.row
-    lever = h * sample.weight[row]
+    groups = cells.groups
+    lever = h * cells.take(sample.weight)
     size = abs(lever)
     drawn = groups.sum(size)
     mass = drawn if domain.mass is None else domain.mass
     labels = filled(cells, values)[:, None]
-    left = labels if guess is None else labels - guess.unseen[:, None, row]
+    left = labels if guess is None else labels - cells.take(guess.unseen)[:, None]
     offset = divide(groups.sum(left * size), drawn)
     miss = left - groups.spread(offset)
     base = 0.0 if guess is None or not guess.expressions else _predicted(domain, guess, centre)
@@ -40,15 +40,16 @@ def total(
     centre = centre or (mean and domain.mass is None)
     if centre:
         estimate = np.where(drawn > 0, base * unit + offset * (1.0 if mean else mass), np.nan)
-        lever = lever * groups.spread(divide(mass * unit, drawn))
+        lever *= groups.spread(divide(mass * unit, drawn))
     else:
         estimate = (base + groups.sum(lever * left)) * unit
         lever = lever * groups.spread(unit) if mean else lever
-    weighted_miss = lever * miss
-    error = weighted_miss if centre else lever * left
-    if centre or mean:
-        about_mean = labels - groups.spread(divide(groups.sum(labels * size), drawn))
-        process = error if centre and guess is None else lever * about_mean
+    miss *= lever
+    error = miss if centre else lever * left
+    if centre and guess is None:
+        process = error
+    elif centre or mean:
+        process = lever * (labels - groups.spread(divide(groups.sum(labels * size), drawn)))
     else:
         process = lever * labels
 
@@ -56,7 +57,7 @@ def total(
     reach = high - low if centre or guess is not None else np.maximum(abs(low), abs(high))
     unseen = domain.unseen * (high - low)
     beyond = np.broadcast_to(domain.beyond * unit * (high - low), unseen.shape)
-    by_entry = error, process, weighted_miss, lever * (low - labels), lever * (high - labels)
+    by_entry = error, process, miss, lever * (low - labels), lever * (high - labels)
     parts = (
         *by_entry,
         abs(lever) * values.gap[:, None],
@@ -66,6 +67,8 @@ def total(
     )
     outputs = len(labels) * len(h)
     flat = [part.reshape(outputs, part.shape[-1]) for part in (estimate, *parts)]
+    if centre:
+        flat[3] = flat[1]  # one array, which `Shape` then sums only once
     leverage = divide(size, groups.spread(drawn)) if centre and len(h) == 1 else None
     return Linear(cells, *flat, leverage=leverage)  # type: ignore[misc, arg-type]
 
@@ -75,9 +78,9 @@ def total_limits(domain: Domain, values: Values) -> tuple[Floats, Floats]:
     low, high = values.mean_limits()
     if domain.mass is None:
         return np.where(low < 0, -np.inf, 0.0), np.where(high > 0, np.inf, 0.0)
-    groups, row = domain.cells.groups, domain.cells.row
-    shares = domain.multipliers * domain.sample.known[row]
-    known = groups.sum(shares * np.nan_to_num(values.matrix[:, row]))
+    groups, take = domain.cells.groups, domain.cells.take
+    shares = domain.multipliers * take(domain.sample.known)
+    known = groups.sum(shares * np.nan_to_num(take(values.matrix)))
     rest = domain.mass - groups.sum(shares)
     some = rest > 1e-9 * domain.mass
     return known + np.where(some, low, 0.0) * rest, known + np.where(some, high, 0.0) * rest
@@ -85,11 +88,11 @@ def total_limits(domain: Domain, values: Values) -> tuple[Floats, Floats]:
 
 def filled(cells: Cells, values: Values) -> Floats:
     """The entries' labels. For `missing="bounds"` a gap takes its group's mean for now."""
-    row, groups, sample = cells.row, cells.groups, cells.units.sample
-    labels, known = values.matrix[:, row], sample.known[row]
+    groups, sample = cells.groups, cells.units.sample
+    labels, known = cells.take(values.matrix), cells.take(sample.known)
     if known.all() or not np.isnan(labels).any():
         return labels
-    weight = sample.weight[row] * known
+    weight = cells.take(sample.weight) * known
     means = groups.mean(np.nan_to_num(labels), weight)
     means = np.where(groups.sum(weight) > 0, means, (values.low + values.high) / 2)
     return np.where(known, labels, groups.spread(means))

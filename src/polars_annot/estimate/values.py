@@ -56,8 +56,10 @@ class Values:
         matrix = np.array(
             [sample.rows.select(real(name)).to_series().to_numpy() for name in columns]
         )
-        matrix[:, ~sample.known] = np.nan
-        seen = matrix if sample.known.all() else matrix[:, sample.known]
+        seen = matrix
+        if not sample.known.all():
+            matrix[:, ~sample.known] = np.nan
+            seen = matrix[:, sample.known]
         soft = len(columns) > 1 and _sum_to_one(seen)
         figures = [
             _describe(values, name, sample, soft=soft)

@@ -139,25 +139,36 @@ def _walk(
     The unsettled ones are left at the front of the queue, in order.
     """
     q = len(columns)
-    inverse = np.eye(width)  # transposed: inverse[constraint, row]
+    inverse = np.eye(width)
     owner = np.full(width, -1)
     level = np.zeros(width)
-    step = np.empty(width)
+    step, entry = np.empty(width), np.empty(width)
     spanned = entered = 0
     while entered < len(queue):
         unit, slot = queue[entered], slots[entered]
         entered += 1
-        for row in range(width):
-            step[row] = inverse[slot, row]
         for constraint in range(q):
-            value = columns[constraint, unit]
-            for row in range(width):
-                step[row] += inverse[constraint, row] * value
+            entry[constraint] = columns[constraint, unit]
+        pivot, own, random = -1, state[unit], _uniform(keys[unit], leg)
+        # The unit falls to 0 if nothing stops it on the way, nor within `reach` of the other way.
+        reach = own / random - own
+        falls = reach <= 1 - own
+        for row in range(width):
+            value = inverse[row, slot]
+            for constraint in range(q):
+                value += inverse[row, constraint] * entry[constraint]
+            step[row] = value
+            after, other = level[row] + own * value, level[row] - reach * value
+            falls &= (abs(after - 0.5) <= 0.5) & (abs(other - 0.5) <= 0.5) | (owner[row] < 0)
 
-        pivot, own = -1, state[unit]
         if spanned < width:
             pivot = _unspanned(inverse, owner, step, columns, unit, slot)
             spanned += pivot >= 0
+        if pivot < 0 and falls:
+            for row in range(width):
+                level[row] += own * step[row]
+            state[unit] = 0.0
+            continue
         if pivot < 0:
             # The unit rises by t while the basis falls by t * step, or the other way round.
             up, down, stops_up, stops_down = 1 - own, own, -1, -1
@@ -169,7 +180,7 @@ def _walk(
                         up, stops_up = room / size, row
                     if 1 - room < down * size * (1 - 1e-12):
                         down, stops_down = (1 - room) / size, row
-            rises = _uniform(keys[unit], leg) * (up + down) < down
+            rises = random * (up + down) < down
             move, pivot = (up, stops_up) if rises else (-down, stops_down)
             for row in range(width):
                 level[row] = min(max(level[row] - move * step[row], 0.0), 1.0)
@@ -182,10 +193,12 @@ def _walk(
         owner[pivot], level[pivot] = unit, own
         scale = 1 / step[pivot]
         for constraint in range(width):
-            value = inverse[constraint, pivot] * scale
-            for row in range(width):
-                inverse[constraint, row] -= value * step[row]
-            inverse[constraint, pivot] = value
+            entry[constraint] = inverse[pivot, constraint] * scale
+        for row in range(width):
+            for constraint in range(width):
+                inverse[row, constraint] -= entry[constraint] * step[row]
+        for constraint in range(width):
+            inverse[pivot, constraint] = entry[constraint]
         if abs(step[pivot]) < _UNSTABLE and entered > waiting:
             break
 
@@ -213,9 +226,9 @@ def _unspanned(
     best, largest = -1, 0.0
     for row in range(len(owner)):
         if owner[row] < 0 and abs(step[row]) > largest * (1 + 1e-9):
-            scale = abs(inverse[slot, row])
+            scale = abs(inverse[row, slot])
             for constraint in range(len(columns)):
-                scale += abs(inverse[constraint, row]) * (1 + abs(columns[constraint, unit]))
+                scale += abs(inverse[row, constraint]) * (1 + abs(columns[constraint, unit]))
             if abs(step[row]) > _INDEPENDENT * max(scale, 1.0):
                 best, largest = row, abs(step[row])
     return best

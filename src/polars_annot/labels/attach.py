@@ -9,8 +9,9 @@ import polars as pl
 
 from polars_annot.core.arguments import one_of
 from polars_annot.core.bridge import Frame, run
-from polars_annot.core.columns import Table, is_number, lookup, real
+from polars_annot.core.columns import Table, is_number, real
 from polars_annot.core.errors import ArgumentError, DataError
+from polars_annot.core.lookup import lookup
 from polars_annot.core.record import find_record
 from polars_annot.core.vectors import TEXT
 from polars_annot.labels.answers import Answers, Reading, Sources, read_answers

@@ -40,7 +40,8 @@ def counts(frame: Frame, unit: Column, entity: Column, count: Column | None = No
     def step(plan: pl.LazyFrame) -> pl.LazyFrame:
         events = names.events(plan)
         totals = names.unit_totals(events, run_locally)
-        pairs = run_locally(events, Sums([UNIT, ENTITY], [pl.col(COUNT)]))
+        keys = [pl.col(UNIT), pl.col(ENTITY)]
+        pairs = run_locally(events, Sums(keys, [pl.col(COUNT)], by_pair=True))
         refuse_null(pairs[ENTITY], "entity", names.entity)
         return (
             pairs.lazy()
@@ -96,7 +97,7 @@ class Names:
         guard = Within("count", self.count or COUNT)
         broken = Within("count", COUNT).broken()
         spoiled = pl.when(broken).then(float("nan")).otherwise(COUNT).alias(TOTAL)
-        found = runner(events, Sums([UNIT], [spoiled]))
+        found = runner(events, Sums([pl.col(UNIT)], [spoiled]))
         require_rows(found.height)
         refuse_null(found[UNIT], "unit", self.unit)
         if found[TOTAL].is_nan().any():

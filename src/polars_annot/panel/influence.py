@@ -25,12 +25,12 @@ _SIDE = "__side"
 def project(panel: Panel[Any], regression: Regression, values: Floats) -> pl.DataFrame:
     """`V' values` for `values` with one row a unit: `ENTITY`, then `column_0`, `column_1`..."""
     weights = pl.DataFrame(values / regression.units[TOTAL].to_numpy()[:, None], orient="row")
-    table = weights.with_columns(regression.units[UNIT])
+    table = regression.units.select(UNIT).hstack(weights)
     # Units that dropped out weigh nothing, but their entities stay in the frame.
     idle = regression.inactive.with_columns(**dict.fromkeys(weights.columns, 0.0))
     table = pl.concat([table, idle.select(table.columns)])
     products = [pl.col(name) * pl.col(COUNT) for name in weights.columns]
-    found = panel.sums(Sums([ENTITY], products, table))
+    found = panel.sums(Sums([pl.col(ENTITY)], products, [table]))
     refuse_null(found[ENTITY], "entity", panel.names.entity)
     return found
 

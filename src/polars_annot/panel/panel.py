@@ -207,7 +207,8 @@ class Panel(Generic[Frame]):
     def shares(self, regression: Regression) -> pl.DataFrame:
         """V: `UNIT`, `ENTITY` and, as `COUNT`, the share, for each pair where it is positive."""
         totals = regression.units.select(UNIT, TOTAL)
-        pairs = self.sums(Sums([UNIT, ENTITY], [pl.col(COUNT) / pl.col(TOTAL)], totals))
+        keys = [pl.col(UNIT), pl.col(ENTITY)]
+        pairs = self.sums(Sums(keys, [pl.col(COUNT) / pl.col(TOTAL)], [totals], by_pair=True))
         refuse_null(pairs[ENTITY], "entity", self.names.entity)
         return pairs.filter(pl.col(COUNT) > 0)
 

@@ -7,14 +7,19 @@ from dataclasses import dataclass
 from itertools import chain
 
 import polars as pl
+from polars.io.plugins import register_io_source
+
+from polars_annot.core.lookup import matched
 
 UNIT = "__unit"
 ENTITY = "__entity"
 COUNT = "__count"
+_ROW = "__row"
 
 # A streaming `group_by` keeps the rows of rare keys until it ends, so its memory grows with its
-# input. Chunks of this many values bound that.
-_CELLS_A_CHUNK = 2**23
+# input. Chunks of at most this many rows and values bound that.
+_ROWS_A_CHUNK = 2 * 10**7
+_CELLS_A_CHUNK = 6 * 10**7
 # Sums are merged in this many shares of their keys, so that no merge copies them all at once.
 _SHARES = 16
 _ROWS_BEFORE_MERGING = 2**16
@@ -25,27 +30,44 @@ class Sums:
     """What a pass computes. Sums over any split of the rows merge into the sums over all.
 
     Attributes:
+        keys: Named expressions to group by.
         values: Named expressions to sum.
-        table: A small table that is joined first, on `on`. Rows without a match are left out.
+        tables: Small tables that are joined first, each on its first column. Rows without a
+            match are left out.
+        by_pair: Whether the keys are pairs. Those seldom recur, so large chunks gain nothing.
     """
 
-    keys: Sequence[str]
+    keys: Sequence[pl.Expr]
     values: Sequence[pl.Expr]
-    table: pl.DataFrame | None = None
-    on: str = UNIT
+    tables: Sequence[pl.DataFrame] = ()
+    by_pair: bool = False
 
     def terms(self, events: pl.LazyFrame) -> pl.LazyFrame:
         """The keys and values of each row that counts."""
-        if self.table is not None:
-            events = events.join(self.table.lazy(), on=self.on, build_side="force_right")
+        for table in self.tables:
+            events = matched(events, table)
         return events.select(*self.keys, *self.values)
 
-    def over(self, terms: pl.DataFrame) -> pl.DataFrame:
-        """The sums of some `terms`."""
-        return self._add([terms])
+    def over(self, batches: Iterable[pl.DataFrame], schema: pl.Schema) -> pl.DataFrame:
+        """The sums of some batches of `terms`, which stream through and are not kept."""
+        keys = schema.names()[: len(self.keys)]
+        # Text is grouped by a 128-bit hash, which takes half the time, and fetched afterwards.
+        text = [name for name in keys if schema[name] == pl.String]
+        names: list[pl.DataFrame] = []
 
-    def _add(self, parts: list[pl.DataFrame]) -> pl.DataFrame:
-        return pl.concat(parts).lazy().group_by(self.keys).agg(pl.all().sum()).collect()
+        def source(*_: object) -> Iterator[pl.DataFrame]:
+            for batch in batches:
+                names.append(batch.select(text))
+                yield batch
+
+        rows = register_io_source(source, schema=schema)
+        if not text:
+            return rows.group_by(keys).agg(pl.all().sum()).collect()
+        hashes = [pl.col(name).nchash.xxh3_128() for name in text]  # type: ignore[attr-defined]
+        rows = rows.with_row_index(_ROW).with_columns(hashes)
+        found = rows.group_by(keys).agg(pl.exclude(_ROW).sum(), pl.col(_ROW).min()).collect()
+        fetched = (pl.lit(column).gather(pl.col(_ROW)) for column in pl.concat(names))
+        return found.lazy().with_columns(fetched).drop(_ROW).collect()
 
     def merge(self, parts: Iterable[pl.DataFrame]) -> pl.DataFrame:
         """Add up results of `over`, of which there is at least one."""
@@ -53,15 +75,17 @@ class Sums:
         first = next(parts)
         if (second := next(parts, None)) is None:
             return first
-        shares = [[first.clear()] for _ in range(_SHARES)]
-        for part in chain([first, second], parts):
-            share = part.select(pl.col(self.keys[0]).hash() % _SHARES).to_series()
+        schema, shares = first.schema, [[first.clear()] for _ in range(_SHARES)]
+        parts = chain([first, second], parts)
+        del first, second
+        for part in parts:
+            share = part.select(pl.first().hash() % _SHARES).to_series()
             for place, held in enumerate(shares):
                 held.append(part.filter(share == place))
                 later = sum(piece.height for piece in held[1:])
                 if later > max(held[0].height, _ROWS_BEFORE_MERGING):
-                    held[:] = [self._add(held)]
-        return pl.concat(self._add(shares.pop()) for _ in range(_SHARES))
+                    held[:] = [self.over(held, schema)]
+        return pl.concat(self.over(shares.pop(), schema) for _ in range(_SHARES))
 
 
 Runner = Callable[[pl.LazyFrame, Sums], pl.DataFrame]
@@ -70,18 +94,27 @@ Runner = Callable[[pl.LazyFrame, Sums], pl.DataFrame]
 def run_locally(events: pl.LazyFrame, sums: Sums) -> pl.DataFrame:
     """Make the pass in this process."""
     terms = sums.terms(events)
+    schema = terms.collect_schema()
+    rows = min(_CELLS_A_CHUNK // len(schema), _ROWS_A_CHUNK // (8 if sums.by_pair else 1))
+    batches = iter(terms.collect_batches(maintain_order=False))
 
     def parts() -> Iterator[pl.DataFrame]:
-        rows = _CELLS_A_CHUNK // (len(sums.keys) + len(sums.values)) + 1
-        chunk: list[pl.DataFrame] = []
-        for batch in terms.collect_batches(maintain_order=False):
-            if sum(part.height for part in chunk) >= rows:
-                found, chunk = sums.over(pl.concat(chunk)), []
-                # Where keys recur, a chunk of several rows a key leaves less to merge.
-                if rows / 4 < found.height < rows * 0.6:
-                    rows = 4 * found.height
+        found = pl.DataFrame(schema=schema)
+        for first in batches:
+            # Few sums go on into the next chunk, whose room they share. Many are merged apart.
+            if found.height > rows // 8:
                 yield found
-            chunk.append(batch)
-        yield sums.over(pl.concat(chunk) if chunk else terms.clear().collect())
+                found = found.clear()
+            chunk = _leading(chain([first], batches), rows - 4 * found.height)
+            found = sums.over(chain([found], chunk), schema)
+        yield found
 
     return sums.merge(parts())
+
+
+def _leading(batches: Iterator[pl.DataFrame], rows: int) -> Iterator[pl.DataFrame]:
+    """The next batches, until they pass this many rows."""
+    for batch in batches:
+        yield batch
+        if (rows := rows - batch.height) < 0:
+            return

@@ -8,10 +8,11 @@ import numpy as np
 import polars as pl
 
 from polars_annot.core.arrays import Floats, Ints
-from polars_annot.core.columns import lookup, real
+from polars_annot.core.columns import real
 from polars_annot.core.errors import ArgumentError, DataError
 from polars_annot.core.guards import Within, check, require_rows, show
 from polars_annot.core.ids import require_distinct, require_present
+from polars_annot.core.lookup import lookup
 from polars_annot.core.random import KEY, with_key
 from polars_annot.core.record import PI, SELECTED
 from polars_annot.kernels.gibbs_rows import Sparse, compress

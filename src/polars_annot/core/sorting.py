@@ -1,0 +1,79 @@
+"""Sorting by several keys at the speed of one.
+
+NumPy sorts plain integers some ten times as fast as it or Polars finds the order of rows. So the
+leading bits of a row's keys are packed into one integer with its position, and only the rows that
+these leave tied are sorted again.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import polars as pl
+
+from polars_annot.core.arrays import Ints, Keys, np
+from polars_annot.core.lookup import lookup
+
+_RANK = "__rank"
+
+
+def arg_sort(columns: Sequence[pl.Series]) -> Ints:
+    """The positions that sort the rows. Nulls come first, and equal rows keep their order."""
+    return _arg_sort([_ordinal(column) for column in columns])
+
+
+def dense_rank(column: pl.Series) -> pl.Series:
+    """Each value's place among the distinct values, from 0. Only those are sorted."""
+    rows = column.to_frame().lazy()
+    values = rows.unique().sort(column.name).collect().with_row_index(_RANK)
+    return (
+        lookup(rows, values, [column.name])
+        .select(pl.col(_RANK).alias(column.name))
+        .collect()
+        .to_series()
+    )
+
+
+def _ordinal(column: pl.Series) -> Keys:
+    """Unsigned integers in the same order as the values."""
+    dtype, sign = column.dtype, np.uint64(2**63)
+    if not column.has_nulls():
+        if dtype == pl.UInt64:
+            return column.to_numpy()
+        if dtype.is_float():
+            # Adding 0.0 merges the two zeros; NaN has many bit patterns.
+            bits = (column.cast(pl.Float64) + 0.0).fill_nan(float("nan")).to_numpy().view(np.int64)
+            return np.asarray((bits ^ (bits >> 63 & 2**63 - 1)).view(np.uint64) ^ sign)
+        if dtype.is_temporal() or (dtype.is_integer() and dtype not in (pl.Int128, pl.UInt128)):
+            return column.to_physical().cast(pl.Int64).to_numpy().view(np.uint64) ^ sign
+    return dense_rank(column).cast(pl.UInt64).to_numpy()
+
+
+def _arg_sort(keys: list[Keys]) -> Ints:
+    n_rows = len(keys[0])
+    low_bits = (n_rows - 1).bit_length()
+    packed, room = np.arange(n_rows, dtype=np.uint64), 64 - low_bits
+    cut = 0
+    while keys and room and n_rows:
+        least = keys[0].min()
+        width = int(keys[0].max() - least).bit_length()
+        cut, room = max(width - room, 0), max(room - width, 0)
+        bits = keys[0] - least
+        bits >>= np.uint64(cut)
+        bits <<= np.uint64(low_bits + room)
+        packed |= bits
+        keys = keys if cut else keys[1:]
+    packed.sort()
+    order = (packed & np.uint64(2**low_bits - 1)).view(np.intp)
+    if not keys:
+        return order
+    packed >>= np.uint64(low_bits)
+    follows = np.append(False, packed[1:] == packed[:-1])
+    tied = np.flatnonzero(follows | np.roll(follows, -1))
+    if len(tied):
+        rows = order[tied]
+        rest = [key[rows] for key in keys]
+        if cut:
+            rest[0] = (rest[0] - least) & np.uint64(2**cut - 1)
+        order[tied] = rows[_arg_sort([np.cumsum(~follows[tied], dtype=np.uint64), *rest])]
+    return order
