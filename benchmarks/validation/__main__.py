@@ -5,7 +5,7 @@ import importlib
 import inspect
 from pathlib import Path
 
-STUDIES = ["coverage", "savings", "planning", "bootstrap", "prevalence"]
+STUDIES = ["coverage", "width", "savings", "planning", "bootstrap", "prevalence"]
 
 
 def main():

@@ -6,6 +6,7 @@ import numpy as np
 import polars as pl
 
 import polars_annot as an
+from benchmarks.validation.workers import each
 
 # A population has this many clusters a stratum, and samples draw from them with replacement.
 CLUSTERS = 2000
@@ -77,18 +78,20 @@ def cell(kind, n_strata, n, draws, rng):
         yield name, ratio, error, covered, np.sqrt(covered * (1 - covered) / draws)
 
 
+def line(kind, n_strata, n, draws):
+    rng, figures = np.random.default_rng([KINDS.index(kind), n_strata, n]), []
+    for _, ratio, error, covered, doubt in cell(kind, n_strata, n, draws, rng):
+        figures.append(f"{ratio:.2f} ± {error:.2f}" + " *" * int(abs(ratio - 1) > 0.05))
+        figures.append(f"{100 * covered:.1f} ± {100 * doubt:.1f}" + " *" * (covered < 0.93))
+    figures += [""] * (2 * len(STATISTICS) - len(figures))
+    return f"| {kind} | {n_strata} x {n} | " + " | ".join(figures) + " |"
+
+
 def main(draws=1000):
     """Print the table. A star marks a standard error off by over 5%, or coverage under 93%."""
     print(f"R8: {draws:,} samples a cell; root mean square se / true se, and 95% coverage\n")
     columns = [f"{name} {figure}" for name in STATISTICS for figure in ("se", "coverage")]
     print("| data | strata x clusters | " + " | ".join(columns) + " |")
     print("|" + " --- |" * (len(columns) + 2))
-    for index, kind in enumerate(KINDS):
-        for n_strata, n in LAYOUTS:
-            rng = np.random.default_rng([index, n_strata, n])
-            figures = []
-            for _, ratio, error, covered, doubt in cell(kind, n_strata, n, draws, rng):
-                figures.append(f"{ratio:.2f} ± {error:.2f}" + " *" * int(abs(ratio - 1) > 0.05))
-                figures.append(f"{100 * covered:.1f} ± {100 * doubt:.1f}" + " *" * (covered < 0.93))
-            figures += [""] * (len(columns) - len(figures))
-            print(f"| {kind} | {n_strata} x {n} | " + " | ".join(figures) + " |", flush=True)
+    for found in each(line, [(kind, *layout, draws) for kind in KINDS for layout in LAYOUTS]):
+        print(found, flush=True)

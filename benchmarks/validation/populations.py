@@ -89,6 +89,22 @@ def rare(share):
 
 
 @cache
+def skewed():
+    """Numeric labels, from a light tail to one with no variance."""
+    rng = np.random.default_rng(4)
+    lognormal = {f"lognormal {sigma}": rng.lognormal(0, sigma, ROWS) for sigma in (1, 2)}
+    return pl.DataFrame(
+        {
+            "id": np.arange(ROWS),
+            "normal": rng.normal(size=ROWS),
+            "exponential": rng.exponential(size=ROWS),
+            **lognormal,
+            "Pareto 1.5": rng.pareto(1.5, ROWS),
+        }
+    )
+
+
+@cache
 def clustered():
     """400 clusters of 5 to 45 rows, with a normal, a common and a rare label that they share in."""
     rng = np.random.default_rng(2)

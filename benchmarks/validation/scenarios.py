@@ -78,6 +78,8 @@ def synthetic():
             partial(an.design_pps, size="size"),
             plain | {"total": partial(an.estimate_total, label="y")},
         )
+    tails = {label: mean(label) for label in world.skewed().columns[1:]}
+    yield Scenario("tails, uniform", world.skewed, uniform, tails)
     targets = {label: mean(label) for label in ("value", "common", "rare")}
     targets["judge"] = mean("common", proxy="judge")
     yield Scenario(

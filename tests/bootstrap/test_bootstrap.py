@@ -67,23 +67,37 @@ def test_bootknife_has_the_design_variance_and_classic_falls_short(n):
         assert result["se"].item() == pytest.approx((share * variance) ** 0.5, rel=0.02)
 
 
+def stretch(acceleration):
+    z = stats.norm.ppf(0.975)
+    return 1 + max(acceleration, 0) * (2 * z**2 + 1) / z
+
+
 def test_auto_has_welchs_degrees_of_freedom_and_normal_has_none():
     a, b = [-9.0, 0.0, 9.0], [-2.0, -1.0, 1.0, 2.0]
     frame = pl.DataFrame({"h": [0] * 3 + [1] * 4, "y": a + b})
     difference = y.filter(h=0).sum() / 3 - y.filter(h=1).sum() / 4
     freedom = stats.ttest_ind(a, b, equal_var=False).df
-    for interval, law in [("auto", stats.t(freedom)), ("normal", stats.norm)]:
+    for interval, law, more in [("auto", stats.t(freedom), 6**-0.5 / 7), ("normal", stats.norm, 0)]:
         result = an.bootstrap(frame, difference, strata="h", interval=interval, seed=1)
         _, _, se, low, high, _ = result.row(0)
-        assert (low, high) == pytest.approx(law.interval(0.95) * np.array(se))
+        assert (low, high) == pytest.approx(law.interval(0.95) * np.array(se * stretch(more)))
 
 
 def test_auto_is_longer_on_the_skewed_side():
     values = np.array([0.0, 1.0, 1.0, 2.0, 11.0])
     _, mean, se, low, high, _ = an.bootstrap(pl.DataFrame({"y": values}), y.mean(), seed=1).row(0)
-    t, z = stats.t.ppf(0.975, 4), stats.norm.ppf(0.975)
-    shift = stats.skew(values) / (6 * 5**0.5) * (2 * z**2 + 1)
-    assert (mean - low, high - mean) == pytest.approx((t * se, t * se * (1 + shift / z)))
+    margin = stats.t.ppf(0.975, 4) * se
+    seen, unseen = stats.skew(values) / (6 * 5**0.5), (6 / 5) ** 0.5 / (6 * 5**0.5)
+    expected = margin * stretch(unseen - seen), margin * stretch(unseen + seen)
+    assert (mean - low, high - mean) == pytest.approx(expected)
+
+
+def test_auto_covers_with_five_lognormal_rows():
+    values = np.random.default_rng(0).lognormal(0, 0.75, size=(1000, 5))
+    frame = pl.DataFrame({"g": np.indices(values.shape)[0].ravel(), "y": values.ravel()})
+    result = an.bootstrap(frame, y.mean(), strata="g", by="g", replicates=300, seed=1)
+    truth = np.exp(0.75**2 / 2)
+    assert ((result["ci_low"] < truth) & (result["ci_high"] > truth)).mean() >= 0.93
 
 
 def test_auto_covers_with_two_clusters_a_stratum():

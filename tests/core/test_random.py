@@ -80,8 +80,20 @@ def test_other_kinds_of_id_can_be_drawn(values):
     assert values.annot.design_uniform(1).annot.draw(values.columns)["selected"].sum() == 1
 
 
-def test_the_two_zeros_are_one_value():
-    assert len(set(numbers(column([0.0, -0.0])))) == 1
+@pytest.mark.parametrize("size", [1, 1000])
+def test_the_two_zeros_are_one_cluster(size):
+    zeros = column([0.0, -0.0] * size)
+    assert len(set(numbers(zeros, purpose="cluster"))) == 1
+    rows = pl.concat([zeros, column([1.0, 2.0])]).annot.design_cluster(1, "id")
+    for seed in range(12):
+        sample = rows.annot.draw(seed=seed)
+        assert sample.filter(id=0)["selected"].n_unique() == 1
+        assert sample.filter("selected")["id"].n_unique() == 1
+
+
+def test_a_row_whose_id_is_minus_zero_keeps_the_key_of_format_1():
+    keys = with_key(column([0.0, -0.0, 1.0]).lazy(), ["id"], 1, "row").collect()[KEY]
+    assert keys.to_list() == [8121212002633698380, 17052646662068476459, 3457006822462514690]
 
 
 def test_repeats_are_found_when_the_keys_take_several_passes(monkeypatch):

@@ -141,3 +141,12 @@ def test_memory_does_not_grow_with_the_square_of_the_groups():
     )
     drawn = an.draw(an.design_pps(rows, 100_000, "size"), "id", seed=1)
     assert an.estimate_mean(drawn, "y", by="part").height == 100_000
+
+
+def test_a_topped_up_walk_compares_neighbours_of_one_wave():
+    frame = pl.select(x=pl.int_range(4000)).with_columns(y=(pl.col("x") / 300).sin())
+    first = frame.annot.design_uniform(50).annot.draw("x", seed=1, spread="x")
+    sample = first.annot.top_up(50, seed=2)
+    steps = np.diff(sample.filter("selected").sort("wave", "x")["y"].to_numpy())
+    expected = (1 - 100 / 4000) * (steps**2).sum() / (2 * 100 * 99)
+    assert sample.annot.estimate_mean("y")["se"].item() ** 2 == pytest.approx(expected)

@@ -11,6 +11,7 @@ import polars as pl
 from polars_annot.bootstrap.scheme import Scheme
 from polars_annot.core.arrays import Ints, np
 from polars_annot.core.errors import DataError
+from polars_annot.core.groups import grouped
 from polars_annot.core.guards import require_rows, show
 from polars_annot.core.ids import require_present
 from polars_annot.core.random import KEY, u64, with_key
@@ -46,7 +47,7 @@ class Clusters:
         require_rows(rows.height)
         require_present(rows.lazy(), "cluster", scheme.cluster)
         numbered = rows.lazy().select(scheme.unit).with_row_index(_MEMBERS)
-        plan = numbered.group_by(scheme.unit).agg(_MEMBERS) if scheme.cluster else numbered
+        plan = grouped(numbered, scheme.unit, pl.col(_MEMBERS)) if scheme.cluster else numbered
         # Keys sort alike whatever the ids' dtype. The values of a String and an Enum do not.
         plan = with_key(plan, scheme.strata, 0, "stratum order", STRATUM)
         found = with_key(plan, scheme.unit, 0, "cluster order").collect()

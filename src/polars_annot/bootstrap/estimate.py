@@ -11,6 +11,7 @@ from polars_annot.bootstrap.jackknife import (
     ALONE,
     FEW_CLUSTERS,
     FREEDOM,
+    N_CLUSTERS,
     TERM,
     design_freedom,
     jackknife,
@@ -103,8 +104,8 @@ def _summary(sample: Sample, interval: str, level: float, progress: bool) -> pl.
     rows = _estimates(sample, interval)
     replicates = sample.replicates(progress).select(sample.values).to_numpy(order="c")
     values = replicates.reshape(sample.scheme.replicates, rows.height).T
-    estimate, freedom, acceleration = rows.select("estimate", FREEDOM, ACCELERATION).to_numpy().T
-    limits = summarise(values, estimate, interval, level, freedom, acceleration)
+    estimate, *shape = rows.select("estimate", FREEDOM, ACCELERATION, N_CLUSTERS).to_numpy().T
+    limits = summarise(values, estimate, interval, level, *shape)
     result = rows.with_columns(
         pl.col(TERM).replace_strict(sample.values, sample.statistics.terms).alias("term"),
         pl.Series("n_undefined", (~np.isfinite(values)).sum(axis=1), pl.UInt32),

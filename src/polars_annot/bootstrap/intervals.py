@@ -9,6 +9,8 @@ from polars_annot.core.arrays import Floats
 
 # Values closer than this, relative to their size, differ by the rounding of a sum.
 _ROUNDING = 1e-13
+# The standard error of the acceleration from n normal clusters is this over n.
+_UNSEEN_SKEW = 6**-0.5
 
 
 def summarise(
@@ -18,6 +20,7 @@ def summarise(
     level: float,
     freedom: Floats,
     acceleration: Floats,
+    n_clusters: Floats,
 ) -> tuple[Floats, Floats, Floats]:
     """Return `se`, `ci_low` and `ci_high`, NaN where they are undefined.
 
@@ -44,20 +47,22 @@ def summarise(
         else:
             limits = _quantiles(offsets, count, tails)
         if interval == "auto":
-            student = stdtrit(freedom, tails) * _stretch(tails, acceleration) * se
+            student = stdtrit(freedom, tails) * _stretch(tails, acceleration, n_clusters) * se
             limits = np.stack([np.minimum(limits, student)[0], np.maximum(limits, student)[1]])
         low, high = np.where(np.isnan(se), np.nan, estimate + limits)
     return se, low, high
 
 
-def _stretch(tails: Floats, acceleration: Floats) -> Floats:
+def _stretch(tails: Floats, acceleration: Floats, n_clusters: Floats) -> Floats:
     """Lengthen the side to which the clusters are skewed, and never shorten the other.
 
     Skew moves the quantiles of a studentised statistic by `a (2 z^2 + 1)`, the first term of their
-    Cornish-Fisher expansion.
+    Cornish-Fisher expansion. Few clusters show little of their skew, so each side allows for some
+    more than was seen.
     """
     z = ndtri(tails)
-    factor: Floats = 1 + np.maximum(acceleration * (2 * z**2 + 1) / z, 0.0)
+    feared = acceleration + np.sign(z) * _UNSEEN_SKEW / n_clusters
+    factor: Floats = 1 + np.maximum(feared * (2 * z**2 + 1) / z, 0.0)
     return factor
 
 

@@ -14,6 +14,7 @@ TERM = "__term"
 FREEDOM = "__freedom"
 ACCELERATION = "__acceleration"
 ALONE = "__alone"
+N_CLUSTERS = "__n_clusters"
 # A statistic that needs the rows is computed again for each cluster left out. "auto" pays for that
 # up to this many clusters, and BCa up to this many rows in all.
 FEW_CLUSTERS = 300
@@ -31,7 +32,7 @@ def require_affordable(sample: Sample) -> None:
 
 
 def design_freedom(sample: Sample, cells: pl.DataFrame) -> pl.DataFrame:
-    """Each `GROUP`'s `FREEDOM` from its clusters' sizes, and whether it is `ALONE` in a cluster.
+    """Each `GROUP`'s `FREEDOM` from its clusters' sizes, `N_CLUSTERS`, and whether it is `ALONE`.
 
     This is Satterthwaite's rule with each cluster's variance taken to be its squared size. With
     equal clusters and equal strata it gives clusters minus strata.
@@ -46,7 +47,8 @@ def design_freedom(sample: Sample, cells: pl.DataFrame) -> pl.DataFrame:
     spread = (pl.col("square") * k / (k - 1).clip(lower_bound=1)).filter(random).sum()
     freedom = pl.col("variance").filter(random).sum() ** 2 / spread
     alone = (k.sum() == 1) & random.all()
-    return strata.group_by(GROUP).agg(freedom.alias(FREEDOM), alone.alias(ALONE)).collect()
+    figures = freedom.alias(FREEDOM), k.sum().alias(N_CLUSTERS), alone.alias(ALONE)
+    return strata.group_by(GROUP).agg(figures).collect()
 
 
 def jackknife(sample: Sample, cells: pl.DataFrame, estimates: pl.DataFrame) -> pl.DataFrame:

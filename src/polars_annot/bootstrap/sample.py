@@ -15,6 +15,7 @@ from polars_annot.bootstrap.statistics import Statistics
 from polars_annot.bootstrap.totals import Totals
 from polars_annot.core.columns import sort_groups
 from polars_annot.core.errors import DataError
+from polars_annot.core.groups import grouped
 from polars_annot.core.lookup import lookup
 
 GROUP = "__group"
@@ -48,7 +49,8 @@ class Sample:
             rows = plan.select(*dict.fromkeys([*keys, *kept])).collect()
         else:
             kept = list(self.totals.parts)
-            rows = plan.group_by(keys).agg(pl.len().alias(WEIGHT), **self.totals.parts).collect()
+            parts = (part.alias(name) for name, part in self.totals.parts.items())
+            rows = grouped(plan, keys, pl.len().alias(WEIGHT), *parts).collect()
         self.clusters = Clusters.of(rows, scheme)
         self.groups = sort_groups(rows.select(by).unique(), by) if by else pl.DataFrame()
         self.n_groups = max(self.groups.height, 1)

@@ -9,6 +9,7 @@ import polars as pl
 
 from polars_annot.core.arrays import np
 from polars_annot.core.errors import DataError
+from polars_annot.core.groups import grouped
 from polars_annot.core.guards import show
 from polars_annot.core.random import u64
 
@@ -39,7 +40,7 @@ def distinct(plan: pl.LazyFrame, columns: Sequence[str]) -> pl.DataFrame:
             for part in ids.select(id.cast(pl.Int64) - low).collect_batches():
                 seen[part.to_series().to_numpy()] = True
             return pl.Series(columns[0], np.flatnonzero(seen) + low).cast(dtype).to_frame()
-    return ids.unique().collect()
+    return grouped(ids, columns).collect()
 
 
 def require_distinct(

@@ -21,7 +21,7 @@ from polars_annot.core.errors import ArgumentError
 KEY = "__key"
 # Odd multipliers: 2^64 over the golden ratio, then those of SplitMix64 (Steele et al. 2014).
 _MULTIPLIERS = (0x9E3779B97F4A7C15, 0xBF58476D1CE4E5B9, 0x94D049BB133111EB)
-_NULL = 0x6A09E667F3BCC909
+NULL = 0x6A09E667F3BCC909
 _NANOSECONDS = {"ns": 1, "us": 10**3, "ms": 10**6}
 _TEXT = (pl.String, pl.Categorical, pl.Enum)
 
@@ -64,7 +64,11 @@ def with_key(
     schema = plan.collect_schema()
     state = u64(salt(seed, purpose))
     for column in columns:
-        plan = with_mixed(plan, as_bits(column, schema[column]) ^ state, name)
+        bits = as_bits(column, schema[column])
+        # -0.0 is in the stratum or cluster 0.0. A row's key keeps the sign, as stored seals do.
+        if schema[column].is_float() and purpose != "row":
+            bits = pl.when(pl.col(column) == 0).then(u64(0)).otherwise(bits)
+        plan = with_mixed(plan, bits ^ state, name)
         state = fold(pl.col(name))
     return plan if columns else with_mixed(plan, state, name)
 
@@ -82,8 +86,7 @@ def as_bits(name: str, dtype: pl.DataType) -> pl.Expr:
     elif dtype == pl.Binary:
         bits = _xxh3(column)
     elif dtype.is_float():
-        # Adding 0.0 merges the two zeros; NaN has many bit patterns.
-        value = (column.cast(pl.Float64) + 0.0).fill_nan(float("nan"))
+        value = column.cast(pl.Float64).fill_nan(float("nan"))  # NaN has many bit patterns
         bits = value.reinterpret(dtype=pl.UInt64)
     elif dtype in (pl.Int128, pl.UInt128):
         narrow = pl.coalesce(
@@ -101,7 +104,7 @@ def as_bits(name: str, dtype: pl.DataType) -> pl.Expr:
         raise ArgumentError(f"Column {name!r} holds Python objects. Convert it to text first.")
     else:
         bits = _xxh3(polars_hash.hash_rows(column))
-    return bits.fill_null(u64(_NULL))
+    return bits.fill_null(u64(NULL))
 
 
 def _xxh3(value: pl.Expr) -> pl.Expr:

@@ -42,7 +42,7 @@ def _ordinal(column: pl.Series) -> Keys:
             return column.to_numpy()
         if dtype.is_float():
             # Adding 0.0 merges the two zeros; NaN has many bit patterns.
-            bits = (column.cast(pl.Float64) + 0.0).fill_nan(float("nan")).to_numpy().view(np.int64)
+            bits = (column.cast(pl.Float64).fill_nan(float("nan")).to_numpy() + 0.0).view(np.int64)
             return np.asarray((bits ^ (bits >> 63 & 2**63 - 1)).view(np.uint64) ^ sign)
         if dtype.is_temporal() or (dtype.is_integer() and dtype not in (pl.Int128, pl.UInt128)):
             return column.to_physical().cast(pl.Int64).to_numpy().view(np.uint64) ^ sign

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import polars as pl
 
 from polars_annot.core.arrays import Floats, np
-from polars_annot.core.columns import reduce
+from polars_annot.core.columns import clamp, reduce
 from polars_annot.core.errors import DataError
 from polars_annot.core.guards import Within, require_rows
 from polars_annot.core.lookup import lookup
@@ -53,7 +53,7 @@ class Allocation:
 
     def value(self, multiplier: pl.Expr | float) -> pl.Expr:
         """The allocation at a multiplier. What rounding left just under `high` is at it."""
-        scaled = (self.ratio * multiplier).clip(lower_bound=self.low)
+        scaled = pl.max_horizontal(self.ratio * multiplier, self.low)
         return pl.when(scaled >= self.high * (1 - _TOLERANCE)).then(self.high).otherwise(scaled)
 
     def solve(
@@ -129,7 +129,7 @@ class Allocation:
         scaled = self.ratio * pl.col(MULTIPLIER)
         free = (scaled >= self.low) & (scaled < self.high)
         return [
-            self._total(scaled.clip(self.low, self.high)).alias("__spent"),
+            self._total(clamp(scaled, self.low, self.high)).alias("__spent"),
             self._total(self.ratio * free).alias("__slope"),
         ]
 

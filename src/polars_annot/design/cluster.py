@@ -8,6 +8,7 @@ from polars_annot.core.arguments import whole
 from polars_annot.core.bridge import Frame
 from polars_annot.core.columns import Column, Columns, Table, real, reduce
 from polars_annot.core.errors import ArgumentError
+from polars_annot.core.groups import grouped
 from polars_annot.core.guards import Within, check
 from polars_annot.core.ids import distinct, require_present
 from polars_annot.core.lookup import lookup
@@ -74,6 +75,7 @@ def design_cluster(
 def _cluster_sizes(plan: pl.LazyFrame, unit: list[str], name: str, alias: str) -> pl.LazyFrame:
     check(plan, [Within("size", name)])
     size = real(name)
-    found = plan.group_by(unit).agg(__low=size.min(), __high=size.max(), __sum=size.sum()).collect()
+    figures = size.min().alias("__low"), size.max().alias("__high"), size.sum().alias("__sum")
+    found = grouped(plan, unit, *figures).collect()
     one_a_cluster = found["__low"].equals(found["__high"]) and found["__low"].n_unique() > 1
     return found.select(*unit, pl.col("__low" if one_a_cluster else "__sum").alias(alias)).lazy()

@@ -68,7 +68,7 @@ def most_positives(prevalence: float, n_rows: int) -> int:
 
 
 def _capped(scores: Scores, pi_min: float, tau: float) -> Allocation:
-    cap = (scores.score / (scores.score + tau)).clip(lower_bound=pi_min) if tau else 1.0
+    cap = pl.max_horizontal(scores.score / (scores.score + tau), pi_min) if tau else 1.0
     if isinstance(cap, pl.Expr):
         cap = cap * (scores.score > 0)
     return Allocation(scores.ratio, scores.cost, low=scores.floor(pi_min), high=cap)
@@ -87,25 +87,23 @@ def _best_threshold(
     rows = rows.select(score=scores.score, ratio=scores.ratio, **costs)
     cost = pl.col("cost") if costs else None
 
-    def with_cap(tau: float) -> pl.DataFrame:
-        return rows.with_columns(cap=(score / (score + tau)).clip(lower_bound=pi_min))
+    def with_cap(tau: float) -> pl.LazyFrame:
+        return rows.lazy().with_columns(cap=pl.max_horizontal(score / (score + tau), pi_min))
 
     def spare(log_tau: float) -> float:
         """The budget left when every term is brought down to tau."""
-        capped = with_cap(math.exp(log_tau))
-        return budget - float(
-            capped["cap"].dot(capped["cost"]) or 0 if costs else capped["cap"].sum()
-        )
+        spent = pl.col("cap") if cost is None else pl.col("cap") * cost
+        return budget - float(with_cap(math.exp(log_tau)).select(spent.sum()).collect().item())
 
     def excess(log_tau: float) -> float:
         """Minus the slope of the worst case in tau: the rows' multipliers, less M."""
         tau = math.exp(log_tau)
         capped = with_cap(tau)
         allocation = Allocation(pl.col("ratio"), cost, low=pi_min, high=pl.col("cap"))
-        wanted = pl.col("ratio") * allocation.solve(capped.lazy(), budget)[MULTIPLIER].item()
-        share = (pl.col("cap") / wanted).clip(upper_bound=1.0) ** 2
+        wanted = pl.col("ratio") * allocation.solve(capped, budget)[MULTIPLIER].item()
+        share = pl.min_horizontal(pl.col("cap") / wanted, 1.0) ** 2
         above_floor = score / (score + tau) > pi_min
-        return float(capped.select((share * above_floor).sum()).item()) - positives
+        return float(capped.select((share * above_floor).sum()).collect().item()) - positives
 
     least, most = rows.select(score.min(), score.max().alias("most")).row(0)
     low, high = math.log(least) - 40, math.log(most) + 60

@@ -47,7 +47,8 @@ def draw_cube(units: pl.LazyFrame, strata: Sequence[str], walk: Walk) -> pl.Seri
         )
     stratum = np.zeros(rows.height, np.intp)
     if strata:
-        stratum[:] = rows[_STRATUM].gather(order).rle_id().to_numpy()
+        sizes = np.bincount(rows[_STRATUM].to_numpy())
+        stratum = np.repeat(np.arange(len(sizes)), sizes)
     keys = rows[KEY].to_numpy()[order]
     selected = cube(rows[PI].to_numpy()[order], columns, stratum, keys)
     return pl.concat([certain, pl.Series(KEY, keys[selected])])
@@ -69,13 +70,14 @@ def _split(
     rows = keyed.select(KEY, PI, *([_STRATUM] if strata else []), *columns).collect()
     pi = rows[PI].to_numpy()
     uncertain = (pi > 0) & (pi < 1)
-    certain = pl.Series(KEY, np.sort(rows[KEY].to_numpy()[pi >= 1]))
-    return certain, rows if uncertain.all() else rows.filter(uncertain)
+    certain = rows[KEY].gather(np.flatnonzero(pi >= 1)).sort()
+    rows = rows if uncertain.all() else rows.filter(uncertain)
+    return certain, rows.with_columns(dense_rank(rows[_STRATUM])) if strata else rows
 
 
 def _order(rows: pl.DataFrame, walk: Walk) -> Ints:
     """The rows' positions by stratum, then by `spread`, with ties at random."""
-    by = [dense_rank(rows[_STRATUM])] if _STRATUM in rows else []
+    by = [rows[_STRATUM]] if _STRATUM in rows else []
     for name in walk.spread:
         by += _direction(rows, name, walk.id) if rows[name].dtype == pl.Struct else [rows[name]]
     return arg_sort([*by, rows[KEY]])

@@ -9,6 +9,7 @@ import polars as pl
 from polars_annot.core.bridge import Frame, run
 from polars_annot.core.columns import Column, Columns, Table, real, reduce
 from polars_annot.core.errors import ArgumentError, DataError, SampleError
+from polars_annot.core.groups import grouped
 from polars_annot.core.guards import ROWS, Within, check, show
 from polars_annot.core.ids import require_distinct, require_present
 from polars_annot.core.lookup import lookup
@@ -139,7 +140,7 @@ def _equal_rates(plan: pl.LazyFrame, record: Record) -> pl.DataFrame:
     units = plan
     if record.cluster:
         flag = pl.col(SELECTED)
-        clusters = plan.group_by(record.unit).agg(flag.any(), flag.all().alias("__all")).collect()
+        clusters = grouped(plan, record.unit, flag.any(), flag.all().alias("__all")).collect()
         if (split := clusters.filter(flag != pl.col("__all"))).height:
             names = split.select(record.cluster).sort(record.cluster)
             raise DataError(

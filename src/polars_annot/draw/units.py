@@ -10,6 +10,7 @@ import polars as pl
 from polars_annot.core.arrays import np
 from polars_annot.core.columns import reduce
 from polars_annot.core.errors import DataError
+from polars_annot.core.groups import grouped
 from polars_annot.core.guards import show
 from polars_annot.core.ids import distinct, require_present
 from polars_annot.core.random import KEY, with_key
@@ -74,7 +75,7 @@ def collapse(plan: pl.LazyFrame, record: Record, *aggregates: pl.Expr) -> pl.Laz
     least, most = plan.select(pi.min(), pi.max().alias(MOST)).collect().row(0)
     rates = [] if least == most else [pi.min(), pi.max().alias(MOST)]
     if rates or aggregates:
-        clusters = plan.group_by(record.unit).agg(*rates, *aggregates).collect()
+        clusters = grouped(plan, record.unit, *rates, *aggregates).collect()
     else:
         clusters = distinct(plan, record.unit)
     if not rates:

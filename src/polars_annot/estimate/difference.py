@@ -109,13 +109,12 @@ def _between(sample: Sample) -> pl.DataFrame:
     parts = {
         name: getattr(each, name)[:, entry] * (1 if name in SIZES else sign) for name in BY_ENTRY
     }
+    for name in set(SIZES) - set(BY_ENTRY):
+        parts[name] = getattr(each, name)[:, first] + getattr(each, name)[:, second]
     shown = np.where(counts > 0, each.estimate, np.nan)
     gap = Linear(
         cells,
         shown[:, first] - shown[:, second],
-        unseen=each.unseen[:, first] + each.unseen[:, second],
-        beyond=each.beyond[:, first] + each.beyond[:, second],
-        bias=each.bias[:, first] + each.bias[:, second],
         leverage=None if each.leverage is None else each.leverage[:, entry],
         **parts,
     )

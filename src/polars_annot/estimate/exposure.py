@@ -142,7 +142,7 @@ class Exposure:
         places = units.select(UNIT, pl.int_range(pl.len(), dtype=pl.Int64).alias(_PLACE))
         # One number for the pair groups faster than two columns, and in less memory.
         pair = pl.col(_PLACE) * 2**32 + pl.col(_KEY)
-        found = self.panel.sums(Sums([pair], products, [table, places], by_pair=True))
+        found = self.panel.sums(Sums([pair], products, [table, places], lean=True))
         for part in found.iter_slices(_SUMS_AT_ONCE) if found.height else [found]:
             pairs = part[_PLACE].to_numpy()
             unit, sums = pairs >> 32, part.select(names).to_numpy().T

@@ -10,8 +10,8 @@ from polars_annot.estimate.cells import Cells
 from polars_annot.estimate.grouping import divide
 
 BY_ENTRY = ("error", "process", "miss", "to_low", "to_high", "step")
-_BY_GROUP = ("estimate", "unseen", "beyond", "bias")
-SIZES = ("step", "unseen", "beyond", "bias")
+_BY_GROUP = ("estimate", "unseen", "beyond", "tail", "bias")
+SIZES = ("step", "unseen", "beyond", "tail", "bias")
 
 
 @dataclass(frozen=True)
@@ -26,6 +26,7 @@ class Linear:
         step: The least `miss` that counts as a disagreement.
         unseen: How much of the target lies on rows without a label.
         beyond: How far rows that outweigh all the sampled ones could move it.
+        tail: How far it would move if every label went as far past its range as an unseen may.
         bias: A bound on the bias from trimmed weights.
         leverage: How much of its own residual the entry's fit hides; None where nothing is fitted.
         skewed: False where the estimate's scale, such as a logit, already evens out the skew.
@@ -42,6 +43,7 @@ class Linear:
     step: Floats
     unseen: Floats
     beyond: Floats
+    tail: Floats
     bias: Floats
     leverage: Floats | None = None
     skewed: bool = True

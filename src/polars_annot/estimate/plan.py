@@ -11,7 +11,7 @@ import polars as pl
 from polars_annot.core.arguments import number
 from polars_annot.core.arrays import Floats, np
 from polars_annot.core.bridge import Frame
-from polars_annot.core.columns import Column, Columns, Table
+from polars_annot.core.columns import Column, Columns, Table, reduce
 from polars_annot.core.record import PI
 from polars_annot.core.vectors import INFLUENCE, fields_of
 from polars_annot.estimate.coefficients import linear_coefficients
@@ -161,10 +161,13 @@ def _sizes(sample: Sample, pi: Floats, factors: Floats) -> Floats:
     if record.draw == "survey" or record.two_phase:
         return np.array([(np.minimum(pi * factor, 1) / pi).sum() for factor in factors])
     units = sample.frame.unique(record.unit) if record.cluster else sample.frame
-    sums = (
-        (pl.col(PI) * factor).clip(upper_bound=1.0).sum().alias(f"{factor}") for factor in factors
-    )
-    expected = units.select(sums).collect().to_numpy()[0]
+    # One bin for the units that each factor is the first to make certain.
+    chance = pl.col(PI).filter(pl.col(PI) > 0)
+    step = math.log(factors[-1]) / max(len(factors) - 1, 1) or 1.0
+    first = (-chance.log() / step).ceil().clip(0, len(factors)).cast(pl.Int64)
+    bins = reduce(units.select(chance=chance, first=first), ["first"], pl.len(), pl.sum("chance"))
+    certain = bins["first"].to_numpy() <= np.arange(len(factors))[:, None]
+    expected = certain @ bins["len"].to_numpy() + factors * (~certain @ bins["chance"].to_numpy())
     sizes: Floats = np.round(
         expected
         + (len(pi) - expected[0])

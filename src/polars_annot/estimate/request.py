@@ -15,6 +15,7 @@ from polars_annot.core.columns import Column, Columns, Table, is_number
 from polars_annot.core.errors import ArgumentError
 from polars_annot.core.record import (
     ORDER,
+    WAVE,
     Record,
     read_sample,
     require_columns,
@@ -113,12 +114,14 @@ class Request:
     def design_columns(self) -> list[str]:
         """The columns from which the weights and the variance follow."""
         record = self.record
+        walked = record.spread and self.variance == "auto"
         return [
             *sealed_columns(record),
             *record.unit,
             *self.balance,
             *(record.calibration or ()),
-            *([ORDER] if record.spread and self.variance == "auto" else ()),
+            *([ORDER] if walked else ()),
+            *([WAVE] if walked and record.waves else ()),
             *([record.inputs["fpc"]] if "fpc" in record.inputs else ()),
         ]
 

@@ -13,6 +13,8 @@ from polars_annot.estimate.process import process_share, process_variance
 _HALF_TRUSTED = 2.0
 # Rows with this many expected picks among them are all missed in one draw of 40.
 _MISSED = 3.7
+# Rows that could move the estimate by no more than this many jumps are feared in full.
+_WHOLLY_MISSED = 1.5
 
 
 @dataclass(frozen=True)
@@ -88,16 +90,25 @@ def _jumps(
         rarity = divide(1 - chance, -np.log(chance), 1.0)
     limit = span * cells.by.spread(reach)
 
-    def typical(room: Floats) -> Floats:
-        jump = np.clip(room, 0, limit) * rarity
+    def typical(size: Floats) -> Floats:
+        jump = size * rarity
         squares = jump * jump
         return divide(cells.by.sum(squares * jump), cells.by.sum(squares))
 
-    below, above = typical(down - miss), typical(up + miss)
-    if not linear.beyond.any():
-        return below, above
-    growth = 1 + divide(linear.beyond / _MISSED * reach, typical(span))
-    return below * growth, above * growth
+    growth: Floats | float = 1.0
+    if linear.beyond.any():
+        excess = divide(linear.beyond * reach, typical(np.minimum(span, limit)))
+        growth = 1 + np.maximum(excess / _MISSED, np.minimum(excess, _WHOLLY_MISSED))
+
+    def jump(room: Floats) -> Floats:
+        """By a unit that is heavier than those seen, or has a row that is further out."""
+        seen = np.clip(room, 0, limit)
+        if not linear.tail.any():
+            return typical(seen) * growth
+        stretch = cells.by.spread(divide(linear.tail, cells.by.sum(span))) / cells.sizes
+        return np.maximum(typical(seen) * growth, typical(seen + np.maximum(room, 0) * stretch))
+
+    return jump(down - miss), jump(up + miss)
 
 
 def _degrees_of_freedom(linear: Linear, weight: Floats) -> Floats:

@@ -57,19 +57,21 @@ def total(
     reach = high - low if centre or guess is not None else np.maximum(abs(low), abs(high))
     unseen = domain.unseen * (high - low)
     beyond = np.broadcast_to(domain.beyond * unit * (high - low), unseen.shape)
+    size, share = abs(lever), size
     by_entry = error, process, miss, lever * (low - labels), lever * (high - labels)
     parts = (
         *by_entry,
-        abs(lever) * values.gap[:, None],
+        size * values.gap[:, None],
         unseen,
         beyond,
+        groups.sum(size) * values.tail[:, None],
         _trimmed(domain) * unit * reach,
     )
     outputs = len(labels) * len(h)
     flat = [part.reshape(outputs, part.shape[-1]) for part in (estimate, *parts)]
     if centre:
         flat[3] = flat[1]  # one array, which `Shape` then sums only once
-    leverage = divide(size, groups.spread(drawn)) if centre and len(h) == 1 else None
+    leverage = divide(share, groups.spread(drawn)) if centre and len(h) == 1 else None
     return Linear(cells, *flat, leverage=leverage)  # type: ignore[misc, arg-type]
 
 

@@ -13,6 +13,7 @@ from polars_annot.core.columns import real
 from polars_annot.core.errors import DataError
 from polars_annot.core.vectors import TEXT, indicator, levels_of
 from polars_annot.estimate.sample import Sample
+from polars_annot.estimate.tails import overhang
 
 # With this many labels, a mean is taken to lie within the range of those seen.
 _ENOUGH_TO_SHOW_RANGE = 30
@@ -27,6 +28,7 @@ class Values:
         low, high: How far an unseen label is taken to reach.
         least, most: What no label can pass; infinite where that is unknown.
         gap: Half the smallest difference between two labels. A larger miss is a disagreement.
+        tail: How far past the labels seen a heavy tail puts the next extreme.
         names: `label`, and `class` for a categorical one.
         n_parts: If rows add up to one (classes, soft labels), how many in a run do; else 0.
     """
@@ -37,6 +39,7 @@ class Values:
     least: Floats
     most: Floats
     gap: Floats
+    tail: Floats
     names: pl.DataFrame
     n_parts: int = 0
 
@@ -65,20 +68,20 @@ class Values:
             _describe(values, name, sample, soft=soft)
             for values, name in zip(seen, columns, strict=True)
         ]
-        low, high, least, most, gap = np.array(figures).T[:, :, None]
+        low, high, least, most, gap, tail = np.array(figures).T[:, :, None]
         gaps = sample.request.missing == "bounds" and not sample.known[sample.group >= 0].all()
         if gaps and not ranks and np.isinf(most).any():
             raise DataError(
                 f"missing='bounds' needs the range of {list(columns)}: pass "
                 "`label_range=(least, greatest)`."
             )
-        return cls(matrix, low, high, least, most, gap, names, len(columns) * soft)
+        return cls(matrix, low, high, least, most, gap, tail, names, len(columns) * soft)
 
     @classmethod
     def indicators(cls, matrix: Floats, names: pl.DataFrame) -> Values:
         """Labels that are 0 or 1."""
         zeros, ones = np.zeros((len(matrix), 1)), np.ones((len(matrix), 1))
-        return cls(matrix, zeros, ones, zeros, ones, ones / 2, names)
+        return cls(matrix, zeros, ones, zeros, ones, ones / 2, zeros, names)
 
     def mean_limits(self) -> tuple[Floats, Floats]:
         """What a mean of these labels cannot pass."""
@@ -104,8 +107,9 @@ def _sum_to_one(seen: Floats) -> bool:
 
 
 def _describe(seen: Floats, name: str, sample: Sample, *, soft: bool) -> tuple[float, ...]:
-    """One label's `low`, `high`, `least`, `most` and `gap`."""
-    low, high = (float(seen.min()), float(seen.max())) if len(seen) else (0.0, 0.0)
+    """One label's `low`, `high`, `least`, `most`, `gap` and `tail`."""
+    seen = np.sort(seen)
+    low, high = (float(seen[0]), float(seen[-1])) if len(seen) else (0.0, 0.0)
     if not math.isfinite(high - low):
         raise DataError(
             f"The label {name!r} has infinite values. Correct them or set them to null."
@@ -127,4 +131,4 @@ def _describe(seen: Floats, name: str, sample: Sample, *, soft: bool) -> tuple[f
         low, high = sorted([0.0, 2 * low])
     steps = np.diff(np.unique(seen[:: len(seen) // 4096 + 1]))
     gap = max(steps.min() / 2 if len(steps) else (high - low) / 2, 1e-3 * (high - low))
-    return low, high, least, most, gap
+    return low, high, least, most, gap, overhang(seen, least, most)

@@ -17,7 +17,7 @@ import polars as pl
 from polars_annot.core.arrays import Floats, Ints, np
 from polars_annot.core.columns import real
 from polars_annot.core.errors import DataError
-from polars_annot.core.record import ORDER, PI
+from polars_annot.core.record import ORDER, PI, WAVE
 from polars_annot.core.vectors import expand
 from polars_annot.draw.weights import calibration_columns
 from polars_annot.estimate.balance import Balance
@@ -109,6 +109,10 @@ class Units:
     def _collapse(self, values: Floats) -> Floats:
         return values if self.clusters is None else self.clusters.sum(values)
 
+    def _of_units(self, name: str) -> Floats:
+        values = self.sample.rows[name].cast(pl.Float64).to_numpy()
+        return values if self.clusters is None else self.clusters.max(values)
+
     def _deviations(self, values: Floats) -> Floats:
         means = self.strata.mean(values, self.centred)
         return (values - self.strata.spread(means)) * np.sqrt(self.chance)
@@ -129,10 +133,10 @@ class Units:
         sample = self.sample
         if not (sample.request.record.spread and sample.request.variance == "auto"):
             return None
-        turn = sample.rows[ORDER].cast(pl.Float64).to_numpy()
-        turn = turn if self.clusters is None else self.clusters.max(turn)
-        walked = np.flatnonzero(self.centred)
-        walked = walked[np.lexsort([turn[walked], self.strata.codes[walked]])]
+        turn, walked = self._of_units(ORDER), np.flatnonzero(self.centred)
+        # Each wave was a walk of its own, with wider steps than the waves have together.
+        wave = self._of_units(WAVE) if sample.request.record.waves else np.zeros(len(turn))
+        walked = walked[np.lexsort([turn[walked], wave[walked], self.strata.codes[walked]])]
         stratum = self.strata.codes[walked]
         pair = np.flatnonzero(stratum[1:] == stratum[:-1])
         if not sample.complete or len(pair) < 2 * _UNITS_A_COLUMN:

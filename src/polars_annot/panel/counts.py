@@ -10,6 +10,8 @@ from polars_annot.core.bridge import Frame, run
 from polars_annot.core.columns import Column, Table, real
 from polars_annot.core.errors import ArgumentError, DataError
 from polars_annot.core.guards import Within, check, require_rows
+from polars_annot.core.lookup import lookup
+from polars_annot.core.sorting import arg_sort
 from polars_annot.core.vectors import sort_key
 from polars_annot.panel.passes import COUNT, ENTITY, UNIT, Runner, Sums, run_locally
 
@@ -41,18 +43,17 @@ def counts(frame: Frame, unit: Column, entity: Column, count: Column | None = No
         events = names.events(plan)
         totals = names.unit_totals(events, run_locally)
         keys = [pl.col(UNIT), pl.col(ENTITY)]
-        pairs = run_locally(events, Sums(keys, [pl.col(COUNT)], by_pair=True))
+        pairs = run_locally(events, Sums(keys, [pl.col(COUNT)]))
         refuse_null(pairs[ENTITY], "entity", names.entity)
-        return (
-            pairs.lazy()
-            .join(totals.lazy(), on=UNIT)
-            .sort(sort_key(key, pairs.schema[key]) for key in (UNIT, ENTITY))
-            .select(
-                pl.col(UNIT).alias(names.unit),
-                pl.col(ENTITY).alias(names.entity),
-                count=pl.col(COUNT).cast(dtype),
-                share=(pl.col(COUNT) / pl.col(TOTAL)).fill_nan(0.0),
-            )
+        pairs = pairs.rechunk()
+        order = arg_sort(
+            pairs.select(sort_key(k, pairs.schema[k]) for k in (UNIT, ENTITY)).get_columns()
+        )
+        return lookup(pairs[order].lazy(), totals, [UNIT]).select(
+            pl.col(UNIT).alias(names.unit),
+            pl.col(ENTITY).alias(names.entity),
+            count=pl.col(COUNT).cast(dtype),
+            share=(pl.col(COUNT) / pl.col(TOTAL)).fill_nan(0.0),
         )
 
     gives = {name: table.schema[name] for name in (names.unit, names.entity)}

@@ -208,7 +208,7 @@ class Panel(Generic[Frame]):
         """V: `UNIT`, `ENTITY` and, as `COUNT`, the share, for each pair where it is positive."""
         totals = regression.units.select(UNIT, TOTAL)
         keys = [pl.col(UNIT), pl.col(ENTITY)]
-        pairs = self.sums(Sums(keys, [pl.col(COUNT) / pl.col(TOTAL)], [totals], by_pair=True))
+        pairs = self.sums(Sums(keys, [pl.col(COUNT) / pl.col(TOTAL)], [totals]))
         refuse_null(pairs[ENTITY], "entity", self.names.entity)
         return pairs.filter(pl.col(COUNT) > 0)
 

@@ -9,6 +9,7 @@ from itertools import chain
 import polars as pl
 from polars.io.plugins import register_io_source
 
+from polars_annot.core.groups import grouped
 from polars_annot.core.lookup import matched
 
 UNIT = "__unit"
@@ -34,13 +35,13 @@ class Sums:
         values: Named expressions to sum.
         tables: Small tables that are joined first, each on its first column. Rows without a
             match are left out.
-        by_pair: Whether the keys are pairs. Those seldom recur, so large chunks gain nothing.
+        lean: Take small chunks, to save memory where keys seldom recur.
     """
 
     keys: Sequence[pl.Expr]
     values: Sequence[pl.Expr]
     tables: Sequence[pl.DataFrame] = ()
-    by_pair: bool = False
+    lean: bool = False
 
     def terms(self, events: pl.LazyFrame) -> pl.LazyFrame:
         """The keys and values of each row that counts."""
@@ -61,11 +62,12 @@ class Sums:
                 yield batch
 
         rows = register_io_source(source, schema=schema)
+        sums = [pl.col(name).sum() for name in schema.names()[len(keys) :]]
         if not text:
-            return rows.group_by(keys).agg(pl.all().sum()).collect()
+            return grouped(rows, keys, *sums).collect()
         hashes = [pl.col(name).nchash.xxh3_128() for name in text]  # type: ignore[attr-defined]
         rows = rows.with_row_index(_ROW).with_columns(hashes)
-        found = rows.group_by(keys).agg(pl.exclude(_ROW).sum(), pl.col(_ROW).min()).collect()
+        found = rows.group_by(keys).agg(*sums, pl.col(_ROW).min()).collect()
         fetched = (pl.lit(column).gather(pl.col(_ROW)) for column in pl.concat(names))
         return found.lazy().with_columns(fetched).drop(_ROW).collect()
 
@@ -95,7 +97,7 @@ def run_locally(events: pl.LazyFrame, sums: Sums) -> pl.DataFrame:
     """Make the pass in this process."""
     terms = sums.terms(events)
     schema = terms.collect_schema()
-    rows = min(_CELLS_A_CHUNK // len(schema), _ROWS_A_CHUNK // (8 if sums.by_pair else 1))
+    rows = min(_CELLS_A_CHUNK // len(schema), _ROWS_A_CHUNK // (8 if sums.lean else 1))
     batches = iter(terms.collect_batches(maintain_order=False))
 
     def parts() -> Iterator[pl.DataFrame]:

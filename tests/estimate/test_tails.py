@@ -1,0 +1,53 @@
+import numpy as np
+import polars as pl
+import pytest
+
+from polars_annot.estimate.tails import overhang
+
+ROWS = 10_000
+RANDOM = np.random.default_rng(0)
+HEAVY = {
+    "lognormal": RANDOM.lognormal(0, 2, ROWS),
+    "Pareto": RANDOM.pareto(1.5, ROWS),
+    "losses": -RANDOM.lognormal(0, 2, ROWS),
+}
+LIGHT = {
+    "normal": RANDOM.normal(size=ROWS),
+    "ratings": RANDOM.binomial(12, 0.6, ROWS) / 3 + 1,
+    "capped": np.minimum(RANDOM.lognormal(0, 0.5, ROWS), 1.5),
+}
+
+
+def estimates(labels, n, draws):
+    frame = pl.DataFrame(labels)
+    design = frame.annot.design_uniform(n)
+    found = pl.concat(
+        design.annot.draw(seed=s).annot.estimate_mean(list(labels)) for s in range(draws)
+    )
+    return found.join(frame.mean().unpivot(variable_name="label", value_name="truth"), on="label")
+
+
+def test_heavy_tails_are_covered():
+    found = estimates(HEAVY, 100, 400)
+    covered = found.group_by("label").agg(pl.col("truth").is_between("ci_low", "ci_high").mean())
+    assert covered["truth"].min() >= 0.93
+
+
+def test_light_tails_pay_little():
+    found = estimates(LIGHT, 100, 100)
+    assert ((found["ci_high"] - found["ci_low"]) / (3.92 * found["se"])).max() < 1.1
+
+
+def test_a_pareto_tail_is_extended_to_its_quantile():
+    # The exact quantiles of a tail with index 0.5, of which the largest is at 1 / (n + 1).
+    n = 10**6
+    ordered = (np.arange(n, 0, -1) / (n + 1)) ** -0.5
+    reach = ordered[-1] + overhang(ordered, 0, np.inf)
+    assert reach == pytest.approx((7 * n) ** 0.5, rel=0.15)
+    assert overhang(-ordered[::-1], -np.inf, 0) == pytest.approx(reach - ordered[-1], rel=1e-3)
+    assert overhang(ordered, 0, ordered[-1] + 5) == pytest.approx(5)
+
+
+@pytest.mark.parametrize("values", [[], [3.0], [0.0] * 99 + [1.0], [0.0] * 90 + [1.0] * 10])
+def test_too_few_values_show_no_tail(values):
+    assert overhang(np.array(values), -np.inf, np.inf) == 0
