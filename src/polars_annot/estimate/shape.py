@@ -106,7 +106,8 @@ def _jumps(
         if not linear.tail.any():
             return typical(seen) * growth
         stretch = cells.by.spread(divide(linear.tail, cells.by.sum(span))) / cells.sizes
-        return np.maximum(typical(seen) * growth, typical(seen + np.maximum(room, 0) * stretch))
+        further = typical(seen + np.maximum(room, 0) * stretch)
+        return np.asarray(np.maximum(typical(seen) * growth, further))
 
     return jump(down - miss), jump(up + miss)
 
@@ -127,9 +128,10 @@ def _hidden(linear: Linear, chance: Floats, error: Floats) -> Floats:
     """A fit hides part of each residual. Equal parts are made up for once, and the rest twice."""
     cells, units = linear.cells, linear.cells.units
     factor = np.ones(1)
-    if units.sample.request.record.calibration is not None:
-        share = units.columns_used / units.n_random
-        factor = factor / max(1 - share, 0.1) ** 2
+    if used := units.columns_used:
+        # Balance has its leverage in the variance already, but it holds only nearly.
+        power = 0.5 if units.sample.request.record.calibration is None else 2
+        factor = factor / max(1 - used / units.n_random, 0.1) ** power
     if linear.leverage is None:
         return factor
     leverage = np.minimum(cells.collapse(linear.leverage), 0.9)

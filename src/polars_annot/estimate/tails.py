@@ -43,6 +43,9 @@ def _beyond(distances: Floats) -> float:
     """For rising distances from the other end of the bulk, how far the next passes the last."""
     from scipy.special import exp1, gammaincinv
 
+    if 1 < len(distances) <= _FEWEST and np.diff(distances).all():
+        # Too few to show a tail, as with rare amounts among zeros: take it to be exponential.
+        return float(distances.mean() * math.log(_SAMPLES))
     n_top = min(int(2 * math.sqrt(len(distances))), len(distances) // 2)
     if n_top < 2:
         return 0.0
