@@ -8,6 +8,11 @@ import polars as pl
 import polars_annot  # noqa: F401
 
 ROWS = 20_000
+# The labels of each panel.
+PANELS = {
+    "nycflights13": ["boeing", "airbus", "seats"],
+    "online_retail": ["christmas", "dear", "median_price"],
+}
 
 
 @cache

@@ -112,10 +112,10 @@ def mean_cell(data, name, n, draws):
     return f"{name}, {n} labels", report(found, np.array([truth]))
 
 
-def panel_cell(data, name, label, n, draws):
-    panel, frame = world.panel(data, name), world.influence(data, name)
+def panel_cell(data, name, n, draws):
+    panel, frame, labels = world.panel(data, name), world.influence(data, name), world.PANELS[name]
     census = an.draw(an.design_uniform(frame, frame.height), seed=0, method="fixed")
-    truth = an.estimate_coefficients(census, label)["estimate"].to_numpy()
+    truth = an.estimate_coefficients(census, labels)["estimate"].to_numpy()
     design, entity = an.design_optimal(frame, n), panel.names.entity
     sides = {
         "ours, Poisson": lambda seed: an.draw(design, entity, seed=seed, method="poisson"),
@@ -123,15 +123,19 @@ def panel_cell(data, name, label, n, draws):
         "ours, default": lambda seed: an.draw(design, entity, seed=seed),
     }
     found = {
-        side: [ours(an.estimate_coefficients(draw(seed), label)) for seed in range(draws)]
+        side: [ours(an.estimate_coefficients(draw(seed), labels)) for seed in range(draws)]
         for side, draw in sides.items()
     }
     if importlib.util.find_spec("fewlab"):
-        found |= fewlab_sides(panel, frame, label, n, draws)
-    return f"{name}, {label}, {n} labels", report(found, truth)
+        found |= fewlab_sides(panel, frame, labels, n, draws)
+    lines = []
+    for label, terms in zip(labels, np.split(np.arange(len(truth)), len(labels)), strict=True):
+        own = {side: np.array(results)[..., terms] for side, results in found.items()}
+        lines += [f" {label}", *report(own, truth[terms])]
+    return f"{name}, {n} labels", lines
 
 
-def fewlab_sides(panel, frame, label, n, draws):
+def fewlab_sides(panel, frame, columns, n, draws):
     import pandas as pd
     from fewlab import Study
 
@@ -142,13 +146,15 @@ def fewlab_sides(panel, frame, label, n, draws):
     study = Study.from_long(
         panel.frame.to_pandas(), features, unit=names.unit, entity=names.entity, count="count"
     )
-    labels = pd.Series(frame[label].cast(pl.Float64).to_numpy(), frame[names.entity].to_list())
+    labels = pd.DataFrame(
+        frame.select(columns).cast(pl.Float64).to_numpy(), frame[names.entity].to_list(), columns
+    )
     design, found = study.design(n), {"fewlab, Poisson": [], "fewlab, cube": []}
     for seed in range(draws):
         for side, variance in zip(found, ("poisson", "balanced"), strict=True):
             sample = study.draw(design, random_state=seed, fixed_size=variance == "balanced")
-            result = study.estimate(sample, labels[sample.items], variance=variance)
-            value, se = result.coefficients.to_numpy()[:, 0], result.design_se.to_numpy()[:, 0]
+            result = study.estimate(sample, labels.loc[sample.items], variance=variance)
+            value, se = (x.to_numpy().T.ravel() for x in (result.coefficients, result.design_se))
             found[side].append([value, value - 1.96 * se, value + 1.96 * se])
     return found
 
@@ -182,12 +188,8 @@ def cell(function, *arguments):
 
 def main(data, draws, only):
     tasks = [(mean_cell, data, name, n) for name in judged_sets(data) for n in (50, 200)]
-    labels = {
-        "nycflights13": ["boeing", "airbus", "seats"],
-        "online_retail": ["christmas", "median_price"],
-    }
     if data:
-        tasks += [(panel_cell, data, name, label, 200) for name in labels for label in labels[name]]
+        tasks += [(panel_cell, data, name, 200) for name in world.PANELS]
     tasks = [(*task, draws) for task in tasks if re.search(only, " ".join(map(str, task[2:])))]
     print(f"{draws:,} draws a cell. Bias is in root mean squared errors; a failure is a miss.")
     for title, lines in each(cell, tasks):

@@ -263,10 +263,7 @@ def some_shares(sample, **options):
 
 
 def panels(data):
-    for name, labels in {
-        "nycflights13": ["boeing", "airbus", "seats"],
-        "online_retail": ["christmas", "dear", "median_price"],
-    }.items():
+    for name, labels in world.PANELS.items():
         frame = partial(world.influence, data, name)
         targets = {label: partial(an.estimate_coefficients, label=label) for label in labels}
         if name == "nycflights13":

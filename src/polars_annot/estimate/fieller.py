@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 
-from polars_annot.core.arrays import Floats, np
+from polars_annot.core.arrays import Flags, Floats, np
 from polars_annot.estimate.grouping import divide
 from polars_annot.estimate.interval import Margins, margins
 from polars_annot.estimate.linear import Linear
@@ -24,27 +25,31 @@ def ratio_margins(ratio: Linear, top: Linear, bottom: Linear, *, same_label: boo
     centre = np.nan_to_num(ratio.estimate)
     scale = divide(np.ones(1), bottom.estimate)
 
-    def margin_at(value: Floats) -> Margins:
-        scaled = bottom.times(-value)
-        gap = top.plus(scaled) if same_label else top.plus_another(scaled)
-        return margins(gap.times(scale))
+    def margin(sign: int, distance: Floats, wanted: Flags) -> Floats:
+        # Most groups settle in a step or two, and the rest go on without them.
+        kept = wanted if wanted.mean() < 0.5 else np.ones_like(wanted)
+        upper, lower = (part if kept.all() else part.within(kept) for part in (top, bottom))
+        scaled = lower.times(-(centre + sign * distance)[:, kept])
+        gap = upper.plus(scaled) if same_label else upper.plus_another(scaled)
+        found, result = margins(gap.times(scale[:, kept])), distance.copy()
+        result[:, kept] = found.above if sign > 0 else found.below
+        return result
 
-    below = _fixed_point(lambda distance: margin_at(centre - distance).below, first.below)
-    above = _fixed_point(lambda distance: margin_at(centre + distance).above, first.above)
-    return replace(first, below=below, above=above)
+    below = _fixed_point(partial(margin, -1), first.below)
+    return replace(first, below=below, above=_fixed_point(partial(margin, 1), first.above))
 
 
-def _fixed_point(margin: Callable[[Floats], Floats], start: Floats) -> Floats:
+def _fixed_point(margin: Callable[[Floats, Flags], Floats], start: Floats) -> Floats:
     """The distance that equals the margin at that distance, by a guarded secant method."""
     open_ended = ~np.isfinite(start)
     inner, spare = np.zeros_like(start), np.where(open_ended, 0.0, start)
     outer, trial = np.full_like(start, np.inf), spare
     before, done = inner, spare == 0
     for _ in range(_MOST_STEPS):
-        now = np.nan_to_num(margin(trial) - trial, posinf=1e150)
-        done |= abs(now) <= _TOLERANCE * trial
         if done.all():
             break
+        now = np.nan_to_num(margin(trial, ~done.all(axis=0)) - trial, posinf=1e150)
+        done |= abs(now) <= _TOLERANCE * trial
         inner, outer = np.where(now > 0, trial, inner), np.where(now < 0, trial, outer)
         secant = trial + divide(now * (trial - before), spare - now)
         fallback = np.where(np.isfinite(outer), (inner + outer) / 2, 8 * trial)

@@ -5,9 +5,9 @@ from __future__ import annotations
 from dataclasses import dataclass, replace
 from typing import Any
 
-from polars_annot.core.arrays import Floats, Ints, np
+from polars_annot.core.arrays import Flags, Floats, Ints, np
 from polars_annot.estimate.cells import Cells
-from polars_annot.estimate.grouping import divide
+from polars_annot.estimate.grouping import Grouping, divide
 
 BY_ENTRY = ("error", "process", "miss", "to_low", "to_high", "step")
 _BY_GROUP = ("estimate", "unseen", "beyond", "tail", "bias")
@@ -81,6 +81,17 @@ class Linear:
         return replace(
             self, **{name: getattr(self, name)[outputs] for name in BY_ENTRY + _BY_GROUP}
         )
+
+    def within(self, kept: Flags) -> Linear:
+        """Some of the groups."""
+        cells, inside = self.cells, np.flatnonzero(kept[self.cells.groups.codes])
+        places = np.flatnonzero(kept)
+        groups = Grouping((np.cumsum(kept) - 1)[cells.groups.codes[inside]], len(places))
+        changes: dict[str, Any] = {"cells": Cells(cells.units, cells.row[inside], groups)}
+        for names, columns in ((*BY_ENTRY, "leverage"), inside), ((*_BY_GROUP, "outside"), places):
+            parts = {name: getattr(self, name) for name in names}
+            changes |= {name: part[:, columns] for name, part in parts.items() if part is not None}
+        return replace(self, **changes)
 
     def over(self, other: Linear, *, same_label: bool) -> Linear:
         """The linearised ratio. It is NaN where the denominator is zero."""
