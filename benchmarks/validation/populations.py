@@ -110,6 +110,23 @@ def skewed():
 
 
 @cache
+def ledger():
+    """Lognormal book values; true values near them and far from them; and errors on a tenth."""
+    rng = np.random.default_rng(5)
+    book = rng.lognormal(0, 1.5, ROWS)
+    return pl.DataFrame(
+        {
+            "id": np.arange(ROWS),
+            "book": book,
+            "band": np.floor(np.log(book) / 1.5).clip(-2, 2),
+            "near": book * rng.lognormal(0, 0.2, ROWS),
+            "far": book * rng.lognormal(0, 1, ROWS),
+            "error": book * (rng.random(ROWS) < 0.1),
+        }
+    )
+
+
+@cache
 def clustered():
     """400 clusters of 5 to 45 rows, with a normal, a common and a rare label that they share in."""
     rng = np.random.default_rng(2)

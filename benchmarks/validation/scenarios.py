@@ -80,6 +80,14 @@ def synthetic():
         )
     tails = {label: mean(label) for label in world.skewed().columns[1:]}
     yield Scenario("tails, uniform", world.skewed, uniform, tails)
+    sums = {label: partial(an.estimate_total, label=label) for label in ("near", "far", "error")}
+    sums["near, proxy"] = partial(sums["near"], proxy="book")
+    for name, design in {
+        "uniform": uniform,
+        "by size": partial(an.design_pps, size="book"),
+        "Neyman": partial(an.design_stratified, strata="band", proxy="book"),
+    }.items():
+        yield Scenario(f"ledger, {name}", world.ledger, design, sums, (100, 1000))
     targets = {label: mean(label) for label in ("value", "common", "rare")}
     targets["judge"] = mean("common", proxy="judge")
     yield Scenario(

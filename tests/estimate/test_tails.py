@@ -33,9 +33,39 @@ def test_heavy_tails_are_covered():
     assert covered["truth"].min() >= 0.93
 
 
+def test_a_uniform_sample_of_a_heavy_tail_is_worth_its_size():
+    assert estimates(HEAVY, 100, 5)["n_effective"].to_numpy() == pytest.approx(100, rel=0.05)
+
+
 def test_light_tails_pay_little():
     found = estimates(LIGHT, 100, 100)
     assert ((found["ci_high"] - found["ci_low"]) / (3.92 * found["se"])).max() < 1.1
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+@pytest.mark.parametrize("options", [{}, {"by": "half"}, {"proxy": "size"}])
+def test_a_draw_by_a_size_that_predicts_the_label_keeps_its_gain(sign, options):
+    rng = np.random.default_rng(1)
+    size = rng.lognormal(0, 1.5, ROWS)
+    frame = pl.DataFrame({"size": size, "y": sign * size * rng.lognormal(0, 0.2, ROWS)})
+    frame = frame.with_columns(half=pl.int_range(ROWS) % 2)
+    design = frame.annot.design_pps(200, "size")
+    found = pl.concat(
+        design.annot.draw(seed=s).annot.estimate_total("y", **options) for s in range(200)
+    )
+    truth = frame.group_by("half").agg(pl.sum("y")).sort("half")["y"].to_numpy()
+    truth = np.tile(truth, 200) if "by" in options else truth.sum()
+    assert ((found["ci_low"] <= truth) & (found["ci_high"] >= truth)).mean() >= 0.92
+    assert ((found["ci_high"] - found["ci_low"]) / (3.92 * found["se"])).median() < 1.2
+
+
+def test_the_worst_case_does_not_lean_on_the_sizes():
+    frame = pl.select(size=pl.int_range(1, 101)).with_columns(y=pl.col("size") * 1.0)
+    sample = frame.annot.design_pps(20, "size").annot.draw(seed=1)
+    least = sample.filter("selected").sort("size").row(0, named=True)
+    sample = sample.with_columns(pl.when(pl.col("size") != least["size"]).then("y"))
+    found = sample.annot.estimate_total("y", missing="bounds", label_range=(0, 1000))
+    assert found["ci_high"].item() > 1000 / least["pi"]
 
 
 def test_a_pareto_tail_is_extended_to_its_quantile():

@@ -89,9 +89,9 @@ class Cells:
         cells = self._layout[0]
         return values if cells is None else cells.sum(values)
 
-    def variance(self, values: Floats, collapsed: Floats | None = None) -> tuple[Floats, Floats]:
+    def variance(self, values: Floats, collapsed: Floats) -> tuple[Floats, Floats]:
         """The variance of each group's sum of `values`, and its third moment over its second."""
-        variance, skew = self._stratified(self.collapse(values) if collapsed is None else collapsed)
+        variance, skew = self._stratified(collapsed)
         if self._wide.any() and self.units.refined:
             n_rows, wide_groups = self.units.sample.rows.height, np.flatnonzero(self._wide)
             n_parts = len(wide_groups) * len(values) * n_rows // _CELLS_AT_ONCE + 1

@@ -69,8 +69,8 @@ def _moved(linear: Linear, change: Floats) -> Linear:
 def _complete(linear: Linear) -> Margins:
     shape = Shape.of(linear)
     below, above = sides(shape, linear.cells.units.sample.request.level)
-    unseen = np.maximum(shape.jump_down, shape.jump_up) ** 2
-    return Margins(shape.variance, shape.design, below + linear.bias, above + linear.bias, unseen)
+    below, above = below + linear.bias, above + linear.bias
+    return Margins(shape.variance, shape.design, below, above, shape.unseen)
 
 
 def sides(shape: Shape, level: float) -> tuple[Floats, Floats]:

@@ -26,7 +26,7 @@ class Linear:
         step: The least `miss` that counts as a disagreement.
         unseen: How much of the target lies on rows without a label.
         beyond: How far rows that outweigh all the sampled ones could move it.
-        tail: How far it would move if every label went as far past its range as an unseen may.
+        tail: How far it would move if each label went as far past its range as an unseen one may.
         bias: A bound on the bias from trimmed weights.
         leverage: How much of its own residual the entry's fit hides; None where nothing is fitted.
         skewed: False where the estimate's scale, such as a logit, already evens out the skew.

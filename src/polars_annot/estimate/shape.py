@@ -28,6 +28,7 @@ class Shape:
         hidden: The factor by which fits to the sample make it too small.
         skew: The third moment over the second.
         jump_down, jump_up: What one more unit, of a kind not seen, could do to the estimate.
+        unseen: The variance that it would add if its label were within the range seen.
     """
 
     variance: Floats
@@ -37,6 +38,7 @@ class Shape:
     skew: Floats
     jump_down: Floats
     jump_up: Floats
+    unseen: Floats
 
     @classmethod
     def of(cls, linear: Linear) -> Shape:
@@ -63,13 +65,13 @@ class Shape:
             np.maximum(freedom, 1),
             _hidden(linear, chance, error),
             divide(third, variance) * linear.skewed,
-            *_jumps(linear, chance, miss, down, up),
+            *_jumps(linear, chance, miss, down, up, design),
         )
 
 
 def _jumps(
-    linear: Linear, chance: Floats, miss: Floats, down: Floats, up: Floats
-) -> tuple[Floats, Floats]:
+    linear: Linear, chance: Floats, miss: Floats, down: Floats, up: Floats, design: Floats
+) -> tuple[Floats, Floats, Floats]:
     """An unseen unit's label could lie anywhere from its prediction to the end of the range.
 
     Once many rows disagree with the prediction, it is only taken to be as far off as the worst
@@ -100,16 +102,12 @@ def _jumps(
         excess = divide(linear.beyond * reach, typical(np.minimum(span, limit)))
         growth = 1 + np.maximum(excess / _MISSED, np.minimum(excess, _WHOLLY_MISSED))
 
-    def jump(room: Floats) -> Floats:
-        """By a unit that is heavier than those seen, or has a row that is further out."""
-        seen = np.clip(room, 0, limit)
-        if not linear.tail.any():
-            return typical(seen) * growth
-        stretch = cells.by.spread(divide(linear.tail, cells.by.sum(span))) / cells.sizes
-        further = typical(seen + np.maximum(room, 0) * stretch)
-        return np.asarray(np.maximum(typical(seen) * growth, further))
-
-    return jump(down - miss), jump(up + miss)
+    below, above = (typical(np.clip(room, 0, limit)) for room in (down - miss, up + miss))
+    # The unit may be heavier than those seen, or its label further out. Strata, balance and
+    # calibration take as much from the latter as from the misses that were seen.
+    shrink = np.sqrt(np.minimum(divide(design, cells.by.sum(chance * miss**2), 1.0), 1.0))
+    most = np.maximum(growth, (1 + divide(linear.tail, cells.by.sum(span))) * shrink)
+    return below * most, above * most, (np.maximum(below, above) * growth) ** 2
 
 
 def _degrees_of_freedom(linear: Linear, weight: Floats) -> Floats:

@@ -1,4 +1,4 @@
-"""How far a heavy-tailed label may reach beyond the values seen. Arrays in, numbers out.
+"""How large the labels of rows that were not drawn may be. Arrays in, numbers out.
 
 A sample of prices or durations that misses the few largest has too low a mean and too low a
 variance at once. Its upper values still show how heavy the tail is (Hill 1975), and so where the
@@ -9,17 +9,38 @@ from __future__ import annotations
 
 import math
 
-from polars_annot.core.arrays import Floats, np
+from polars_annot.core.arrays import Flags, Floats, np
 
-# A tail counts once it is this many times as long as the other.
+# A tail over this many times as long as the other is lopsided.
 _LOPSIDED = 2
 # The level that one sample in this many passes is taken as the next extreme.
 _SAMPLES = 7
-# A tail counts in full if it is as heavy as an exponential one, and not at all if its index is
-# lower by this much. A normal label is then left alone.
+# A lopsided tail counts in full if it is as heavy as an exponential one, and not at all if its
+# index is lower by this much. Two like tails do less harm, and count only if they are heavier.
 _LIGHTER = 0.15
 # So many of the largest values, or more, may show a lower index with this chance of error.
 _FEWEST, _DOUBT = 12, 0.001
+_FEWEST_TO_FIT, _LEAST_POWER = 6, 0.1
+
+
+def growth_with(labels: Floats, pi: Floats, known: Flags) -> float:
+    """The power of `pi`, from 0 to 1, with which the size of the labels surely grows.
+
+    A draw in proportion to a size that predicts the label gives its heavy weights to small labels.
+    """
+    if not len(labels) or pi.min() == pi.max():
+        return 0.0
+    used = (labels != 0) & (pi[known] < 1)
+    if (n_rows := np.count_nonzero(used)) < _FEWEST_TO_FIT:
+        return 0.0
+    x, y = np.log(pi[known][used]), np.log(abs(labels[used]))
+    x, y = x - x.mean(), y - y.mean()
+    if (spread := (x * x).sum()) < 1e-9:
+        return 0.0
+    slope = (x * y).sum() / spread
+    error = math.sqrt(((y - slope * x) ** 2).sum() / (n_rows - 2) / spread)
+    power = min(float(slope - 3 * error), 1.0)
+    return power if power > _LEAST_POWER else 0.0
 
 
 def overhang(ordered: Floats, least: float, most: float) -> float:
@@ -28,24 +49,25 @@ def overhang(ordered: Floats, least: float, most: float) -> float:
         return 0.0
     middle = ordered[len(ordered) // 2]
     short, long = sorted([middle - ordered[0], ordered[-1] - middle])
-    # Two like tails leave the estimate's error symmetric, and its variance then tells enough.
-    lopsided = min(max(long / short - _LOPSIDED, 0), 1) if short else 1
-    if not lopsided:
-        return 0.0
+    lopsided = min(max(long / short - _LOPSIDED, -0.5), 1) if short else 1
     if ordered[-1] - middle < long:
         ordered, most = -ordered[::-1], -least
     origin = ordered[len(ordered) // 10]
     distances = ordered[np.searchsorted(ordered, origin, "right") :] - origin
-    return float(max(min(lopsided * _beyond(distances), most - ordered[-1]), 0))
+    return float(max(min(_beyond(distances, lopsided), most - ordered[-1]), 0))
 
 
-def _beyond(distances: Floats) -> float:
+def _beyond(distances: Floats, lopsided: float) -> float:
     """For rising distances from the other end of the bulk, how far the next passes the last."""
-    from scipy.special import exp1, gammaincinv
+    from scipy.special import exp1, gammaincinv, ndtri
 
     if 1 < len(distances) <= _FEWEST and np.diff(distances).all():
-        # Too few to show a tail, as with rare amounts among zeros: take it to be exponential.
-        return float(distances.mean() * math.log(_SAMPLES))
+        # Too few to show a tail, as with rare amounts among zeros: take it to be lognormal.
+        logs = np.log(distances)
+        level = logs.mean() + max(logs.std(ddof=1), 1.0) * -ndtri(1 / _SAMPLES / len(logs))
+        return float(
+            max(lopsided, 0) * (min(math.exp(level), _SAMPLES * distances[-1]) - distances[-1])
+        )
     n_top = min(int(2 * math.sqrt(len(distances))), len(distances) // 2)
     if n_top < 2:
         return 0.0
@@ -55,6 +77,6 @@ def _beyond(distances: Floats) -> float:
     # The very largest overrule the rest where they clearly bunch up, as they do under a ceiling.
     ceilings = (sums / gammaincinv(count, _DOUBT))[_FEWEST - 1 :]
     index = float(ceilings.min(initial=sums[-1] / n_top))
-    heavy = min(max(1 + (index - math.exp(depth) * exp1(depth)) / _LIGHTER, 0), 1)
+    heavy = min(max(lopsided + (index - math.exp(depth) * exp1(depth)) / _LIGHTER, 0), 1)
     # Past an index of 1 the label would have no mean.
     return float(heavy * (start * (n_top * _SAMPLES) ** min(index, 1) - distances[-1]))

@@ -33,7 +33,11 @@ def total(
     labels = filled(cells, values)[:, None]
     left = labels if guess is None else labels - cells.take(guess.unseen)[:, None]
     offset = divide(groups.sum(left * size), drawn)
-    miss = left - groups.spread(offset)
+    scale = np.ones((1, 1, 1)) if values.scale is None else cells.take(values.scale)[:, None]
+    if values.scale is None or centre or (mean and domain.mass is None):
+        miss = left - groups.spread(offset)
+    else:
+        miss = left - scale * groups.spread(divide(offset * drawn, groups.sum(scale * size)))
     base = 0.0 if guess is None or not guess.expressions else _predicted(domain, guess, centre)
 
     unit = divide(np.ones(1), mass) if mean else np.ones(1)
@@ -56,15 +60,18 @@ def total(
     low, high = values.low[:, None], values.high[:, None]
     reach = high - low if centre or guess is not None else np.maximum(abs(low), abs(high))
     unseen = domain.unseen * (high - low)
-    beyond = np.broadcast_to(domain.beyond * unit * (high - low), unseen.shape)
+    # Rows that outweigh a group's sampled ones are no larger than the smallest of those.
+    smallest = 1.0 if values.scale is None else divide(np.ones(1), groups.max(1 / scale))
+    beyond = np.broadcast_to(domain.beyond * unit * (high - low) * smallest, unseen.shape)
     size, share = abs(lever), size
-    by_entry = error, process, miss, lever * (low - labels), lever * (high - labels)
+    by_entry = error, process, miss, lever * (low * scale - labels), lever * (high * scale - labels)
     parts = (
         *by_entry,
-        size * values.gap[:, None],
+        size * (values.gap[:, None] * scale),
         unseen,
         beyond,
-        groups.sum(size) * values.tail[:, None],
+        groups.sum(size if values.scale is None else size * scale)
+        * (values.tail[:, None] * (high - low)),
         _trimmed(domain) * unit * reach,
     )
     outputs = len(labels) * len(h)

@@ -13,7 +13,7 @@ from polars_annot.core.columns import real
 from polars_annot.core.errors import DataError
 from polars_annot.core.vectors import TEXT, indicator, levels_of
 from polars_annot.estimate.sample import Sample
-from polars_annot.estimate.tails import overhang
+from polars_annot.estimate.tails import growth_with, overhang
 
 # With this many labels, a mean is taken to lie within the range of those seen.
 _ENOUGH_TO_SHOW_RANGE = 30
@@ -21,16 +21,17 @@ _ENOUGH_TO_SHOW_RANGE = 30
 
 @dataclass(frozen=True)
 class Values:
-    """One row a label column or a class. All arrays but `matrix` have one column.
+    """One row a label column or a class. All arrays but `matrix` and `scale` have one column.
 
     Attributes:
         matrix: One column a sampled row; NaN where the label is missing.
         low, high: How far an unseen label is taken to reach.
         least, most: What no label can pass; infinite where that is unknown.
         gap: Half the smallest difference between two labels. A larger miss is a disagreement.
-        tail: How far past the labels seen a heavy tail puts the next extreme.
+        tail: By what share of the range a heavy tail puts the next extreme past those seen.
         names: `label`, and `class` for a categorical one.
         n_parts: If rows add up to one (classes, soft labels), how many in a run do; else 0.
+        scale: Where labels grow with `pi`, each sampled row's share of `low` and `high`.
     """
 
     matrix: Floats
@@ -42,6 +43,7 @@ class Values:
     tail: Floats
     names: pl.DataFrame
     n_parts: int = 0
+    scale: Floats | None = None
 
     @classmethod
     def of(cls, sample: Sample, columns: Sequence[str], *, ranks: bool = False) -> Values:
@@ -68,14 +70,18 @@ class Values:
             _describe(values, name, sample, soft=soft)
             for values, name in zip(seen, columns, strict=True)
         ]
-        low, high, least, most, gap, tail = np.array(figures).T[:, :, None]
+        ranges, scales = zip(*figures, strict=True)
+        low, high, least, most, gap, tail = np.array(ranges).T[:, :, None]
+        scale = None
+        if any(own is not None for own in scales):
+            scale = np.array([np.ones(len(sample.pi)) if own is None else own for own in scales])
         gaps = sample.request.missing == "bounds" and not sample.known[sample.group >= 0].all()
         if gaps and not ranks and np.isinf(most).any():
             raise DataError(
                 f"missing='bounds' needs the range of {list(columns)}: pass "
                 "`label_range=(least, greatest)`."
             )
-        return cls(matrix, low, high, least, most, gap, tail, names, len(columns) * soft)
+        return cls(matrix, low, high, least, most, gap, tail, names, len(columns) * soft, scale)
 
     @classmethod
     def indicators(cls, matrix: Floats, names: pl.DataFrame) -> Values:
@@ -106,9 +112,11 @@ def _sum_to_one(seen: Floats) -> bool:
     return bool((seen >= 0).all() and np.allclose(seen.sum(axis=0), 1.0))
 
 
-def _describe(seen: Floats, name: str, sample: Sample, *, soft: bool) -> tuple[float, ...]:
-    """One label's `low`, `high`, `least`, `most`, `gap` and `tail`."""
-    seen = np.sort(seen)
+def _describe(
+    labels: Floats, name: str, sample: Sample, *, soft: bool
+) -> tuple[tuple[float, ...], Floats | None]:
+    """One label's `low`, `high`, `least`, `most`, `gap` and `tail`; and its `scale`."""
+    seen = np.sort(labels)
     low, high = (float(seen[0]), float(seen[-1])) if len(seen) else (0.0, 0.0)
     if not math.isfinite(high - low):
         raise DataError(
@@ -131,4 +139,15 @@ def _describe(seen: Floats, name: str, sample: Sample, *, soft: bool) -> tuple[f
         low, high = sorted([0.0, 2 * low])
     steps = np.diff(np.unique(seen[:: len(seen) // 4096 + 1]))
     gap = max(steps.min() / 2 if len(steps) else (high - low) / 2, 1e-3 * (high - low))
-    return low, high, least, most, gap, overhang(seen, least, most)
+    # A worst case, and a stated or evident range, hold whatever the row's chance.
+    free = math.isinf(most) and sample.request.missing != "bounds"
+    power = growth_with(labels, sample.pi, sample.known) if free else 0.0
+    if not power:
+        tail = overhang(seen, least, most) / ((high - low) or 1)
+        return (low, high, least, most, gap, tail), None
+    size, random = sample.pi**power, sample.pi[sample.known] < 1
+    relative = (labels / size[sample.known])[random]
+    ends = (relative.min() / low if low < 0 else 0, relative.max() / high if high > 0 else 0)
+    scale = np.where(sample.pi < 1, np.minimum(size * max(ends), 1), 1.0)
+    tail = overhang(np.sort(relative), least, most) / ((high - low) * max(ends))
+    return (low, high, least, most, gap, tail), scale
