@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 import polars as pl
 
 from polars_annot.core.arrays import Floats, np
@@ -33,15 +35,15 @@ def total(
     labels = filled(cells, values)[:, None]
     left = labels if guess is None else labels - cells.take(guess.unseen)[:, None]
     offset = divide(groups.sum(left * size), drawn)
-    scale = np.ones((1, 1, 1)) if values.scale is None else cells.take(values.scale)[:, None]
-    if values.scale is None or centre or (mean and domain.mass is None):
-        miss = left - groups.spread(offset)
-    else:
-        miss = left - scale * groups.spread(divide(offset * drawn, groups.sum(scale * size)))
     base = 0.0 if guess is None or not guess.expressions else _predicted(domain, guess, centre)
 
     unit = divide(np.ones(1), mass) if mean else np.ones(1)
     centre = centre or (mean and domain.mass is None)
+    if centre or values.scale is None:
+        miss = left - groups.spread(offset)
+    else:
+        scale = cells.take(values.scale)[:, None]
+        miss = left - scale * groups.spread(divide(offset * drawn, groups.sum(scale * size)))
     if centre:
         estimate = np.where(drawn > 0, base * unit + offset * (1.0 if mean else mass), np.nan)
         lever *= groups.spread(divide(mass * unit, drawn))
@@ -59,27 +61,37 @@ def total(
 
     low, high = values.low[:, None], values.high[:, None]
     reach = high - low if centre or guess is not None else np.maximum(abs(low), abs(high))
-    unseen = domain.unseen * (high - low)
-    # Rows that outweigh a group's sampled ones are no larger than the smallest of those.
-    smallest = 1.0 if values.scale is None else divide(np.ones(1), groups.max(1 / scale))
-    beyond = np.broadcast_to(domain.beyond * unit * (high - low) * smallest, unseen.shape)
-    size, share = abs(lever), size
-    by_entry = error, process, miss, lever * (low * scale - labels), lever * (high * scale - labels)
-    parts = (
-        *by_entry,
-        size * (values.gap[:, None] * scale),
-        unseen,
-        beyond,
-        groups.sum(size if values.scale is None else size * scale)
-        * (values.tail[:, None] * (high - low)),
-        _trimmed(domain) * unit * reach,
-    )
+    parts = {"estimate": estimate, "error": error, "process": process, "miss": miss}
+    parts |= _room(domain, values, labels, lever, unit) | {"bias": _trimmed(domain) * unit * reach}
     outputs = len(labels) * len(h)
-    flat = [part.reshape(outputs, part.shape[-1]) for part in (estimate, *parts)]
+    flat: dict[str, Any] = {k: part.reshape(outputs, part.shape[-1]) for k, part in parts.items()}
     if centre:
-        flat[3] = flat[1]  # one array, which `Shape` then sums only once
-    leverage = divide(share, groups.spread(drawn)) if centre and len(h) == 1 else None
-    return Linear(cells, *flat, leverage=leverage)  # type: ignore[misc, arg-type]
+        flat["miss"] = flat["error"]  # one array, which `Shape` then sums only once
+    leverage = divide(size, groups.spread(drawn)) if centre and len(h) == 1 else None
+    return Linear(cells, **flat, leverage=leverage)
+
+
+def _room(
+    domain: Domain, values: Values, labels: Floats, lever: Floats, unit: Floats
+) -> dict[str, Floats]:
+    """The parts of a `Linear` that say how far other labels could move it."""
+    groups, low, high = domain.cells.groups, values.low[:, None], values.high[:, None]
+    size, span = abs(lever), high - low
+    scale: Floats | float = 1.0
+    smallest: Floats | float = 1.0
+    if values.scale is not None:
+        scale = domain.cells.take(values.scale)[:, None]
+        # Rows that outweigh a group's sampled ones are no larger than the smallest of those.
+        size, smallest = size * scale, divide(np.ones(1), groups.max(1 / scale))
+    unseen = domain.unseen * span
+    return {
+        "to_low": lever * (low * scale - labels),
+        "to_high": lever * (high * scale - labels),
+        "step": size * values.gap[:, None],
+        "unseen": unseen,
+        "beyond": np.broadcast_to(domain.beyond * unit * span * smallest, unseen.shape),
+        "tail": groups.sum(size) * values.tail[:, None] * span,
+    }
 
 
 def total_limits(domain: Domain, values: Values) -> tuple[Floats, Floats]:

@@ -145,9 +145,9 @@ def _describe(
     if not power:
         tail = overhang(seen, least, most) / ((high - low) or 1)
         return (low, high, least, most, gap, tail), None
-    size, random = sample.pi**power, sample.pi[sample.known] < 1
-    relative = (labels / size[sample.known])[random]
-    ends = (relative.min() / low if low < 0 else 0, relative.max() / high if high > 0 else 0)
-    scale = np.where(sample.pi < 1, np.minimum(size * max(ends), 1), 1.0)
-    tail = overhang(np.sort(relative), least, most) / ((high - low) * max(ends))
-    return (low, high, least, most, gap, tail), scale
+    # The largest label over the power of its chance sets the range of each row left to chance.
+    size, random = sample.pi**power, sample.pi < 1
+    relative = np.sort((labels / size[sample.known])[random[sample.known]])
+    factor = max(relative[0] / low if low < 0 else 0, relative[-1] / high if high > 0 else 0)
+    tail = overhang(relative, least, most) / ((high - low) * factor)
+    return (low, high, least, most, gap, tail), np.where(random, np.minimum(size * factor, 1), 1.0)
