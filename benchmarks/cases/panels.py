@@ -210,7 +210,7 @@ def task_costs(folder):
             merged = sums.merge(results)
             found = {
                 "rows_a_second": n_rows / (summed - start),
-                "sent_mb": 0 if sums.table is None else sums.table.estimated_size() / 1e6,
+                "sent_mb": sum(table.estimated_size() for table in sums.tables) / 1e6,
                 "result_rows": results[0].height,
                 "result_mb": results[0].estimated_size() / 1e6,
                 "merge_seconds": (time.perf_counter() - summed) / N_TASKS,

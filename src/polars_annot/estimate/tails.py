@@ -30,15 +30,19 @@ def growth_with(labels: Floats, pi: Floats, known: Flags) -> float:
     """
     if not len(labels) or pi.min() == pi.max():
         return 0.0
-    used = (labels != 0) & (pi[known] < 1)
-    if (n_rows := np.count_nonzero(used)) < _FEWEST_TO_FIT:
+    chance = pi if known.all() else pi[known]
+    if not (used := (labels != 0) & (chance < 1)).all():
+        chance, labels = chance[used], labels[used]
+    if (n_rows := len(labels)) < _FEWEST_TO_FIT:
         return 0.0
-    x, y = np.log(pi[known][used]), np.log(abs(labels[used]))
-    x, y = x - x.mean(), y - y.mean()
-    if (spread := (x * x).sum()) < 1e-9:
+    x, y = np.log(chance), abs(labels)
+    np.log(y, out=y)
+    x -= x.mean()
+    y -= y.mean()
+    if (spread := x @ x) < 1e-9:
         return 0.0
-    slope = (x * y).sum() / spread
-    error = math.sqrt(((y - slope * x) ** 2).sum() / (n_rows - 2) / spread)
+    slope = x @ y / spread
+    error = math.sqrt(max(y @ y / spread - slope**2, 0) / (n_rows - 2))
     power = min(float(slope - 3 * error), 1.0)
     return power if power > _LEAST_POWER else 0.0
 
