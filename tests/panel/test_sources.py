@@ -53,13 +53,16 @@ def test_chunked_passes(world, scatter, monkeypatch):
     monkeypatch.setattr(passes, "_ROWS_BEFORE_MERGING", 1)
 
     def counted(sums, batches, schema):
-        batches = list(batches)
-        sizes.append(sum(batch.height for batch in batches))
+        if not isinstance(batches, list):  # a chunk of the counts, not a merge of sums
+            batches = list(batches)
+            sizes.append(sum(batch.height for batch in batches))
         return over(sums, batches, schema)
 
     monkeypatch.setattr(passes.Sums, "over", counted)
     same(world.panel(scatter(world.events)).influence(loss="regressor"), expected)
     assert max(sizes) < world.events.height
+    active = world.events.filter(pl.col("n").sum().over("user") > 0)
+    assert sum(sizes) == 2 * world.events.height + active.height
 
 
 @pytest.mark.parametrize("rows", [10, 300, 3000, 10**6])

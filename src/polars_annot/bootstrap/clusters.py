@@ -3,22 +3,17 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from functools import cached_property
-from typing import TYPE_CHECKING
 
 import polars as pl
 
 from polars_annot.bootstrap.scheme import Scheme
-from polars_annot.core.arrays import Ints, np
+from polars_annot.core.arrays import np
 from polars_annot.core.errors import DataError
 from polars_annot.core.groups import grouped
 from polars_annot.core.guards import require_rows, show
 from polars_annot.core.ids import require_present
 from polars_annot.core.random import KEY, u64, with_key
 from polars_annot.core.sorting import arg_sort, dense_rank
-
-if TYPE_CHECKING:
-    from numpy.typing import NDArray
 
 CLUSTER = "__cluster"
 STRATUM = "__stratum"
@@ -71,36 +66,20 @@ class Clusters:
 
     def expand(self, picks: pl.DataFrame, arranged: pl.DataFrame) -> pl.DataFrame:
         """Replace each pick of a `CLUSTER` by its rows in `arranged`, which is in `order`."""
-        places, kept = picks[CLUSTER], [column for column in picks if column.name != CLUSTER]
+        picks = picks.rechunk()
         if len(self.order) > self.count:
-            first, size = self._extents.take(places.to_numpy(), axis=0).T
-            ends = size.cumsum(dtype=np.intp)
-            places = _stretched(pl.Series(first + size - ends.astype(np.uint32)), ends, 1)
-            kept = [_stretched(column, ends, 0) for column in kept]
-        return pl.DataFrame([*kept, *(arranged[places] if arranged.width else ())])
-
-    @cached_property
-    def _extents(self) -> NDArray[np.uint32]:
-        return self.spans.select(FIRST, SIZE).to_numpy(order="c")
+            first, size = self.spans.select(FIRST, SIZE)[picks[CLUSTER]]
+            pick = pl.Series(np.repeat(np.arange(len(size), dtype=np.uint32), size.to_numpy()))
+            # Unsigned sums wrap around, so a step back is a step forward.
+            picks = picks.with_columns((first + size - size.cum_sum()).alias(CLUSTER))[pick]
+            picks = picks.with_columns(pl.col(CLUSTER) + pl.int_range(pl.len(), dtype=pl.UInt32))
+        rows = arranged[picks[CLUSTER]].get_columns() if arranged.width else []
+        return picks.hstack(rows).drop(CLUSTER)
 
     def owners(self) -> pl.Series:
         """The cluster of each place in `order`."""
         numbers = self.everyone().with_columns(pl.col(CLUSTER).alias("__owner"))
         return self.expand(numbers, pl.DataFrame())["__owner"].alias(CLUSTER)
-
-
-def _stretched(column: pl.Series, ends: Ints, step: int) -> pl.Series:
-    """Each UInt32 repeated up to its end, plus `step` times the position, with wrap-around.
-
-    A running sum of the changes takes a third of the time of `np.repeat`.
-    """
-    values = column.to_numpy()
-    steps = np.diff(values) + step
-    if not (step or steps.any()):
-        return column.new_from_index(0, ends[-1])
-    changes = np.full(ends[-1], step, np.uint32)
-    changes[0], changes[ends[:-1]] = values[0], steps
-    return pl.Series(column.name, changes.cumsum(dtype=np.uint32, out=changes))
 
 
 def _runs(sizes: pl.Series) -> pl.DataFrame:

@@ -67,8 +67,13 @@ def most_positives(prevalence: float, n_rows: int) -> int:
     return max(1, math.ceil(round(prevalence * n_rows, 9)))
 
 
+def _cap(score: pl.Expr, pi_min: float, tau: float) -> pl.Expr:
+    """The `pi` at which a row's term of the risk is tau, or the floor."""
+    return pl.max_horizontal(score / (score + tau), pi_min)
+
+
 def _capped(scores: Scores, pi_min: float, tau: float) -> Allocation:
-    cap = pl.max_horizontal(scores.score / (scores.score + tau), pi_min) if tau else 1.0
+    cap = _cap(scores.score, pi_min, tau) if tau else 1.0
     if isinstance(cap, pl.Expr):
         cap = cap * (scores.score > 0)
     return Allocation(scores.ratio, scores.cost, low=scores.floor(pi_min), high=cap)
@@ -88,7 +93,7 @@ def _best_threshold(
     cost = pl.col("cost") if costs else None
 
     def with_cap(tau: float) -> pl.LazyFrame:
-        return rows.lazy().with_columns(cap=pl.max_horizontal(score / (score + tau), pi_min))
+        return rows.lazy().with_columns(cap=_cap(score, pi_min, tau))
 
     def spare(log_tau: float) -> float:
         """The budget left when every term is brought down to tau."""

@@ -54,6 +54,10 @@ class Sums:
         keys = schema.names()[: len(self.keys)]
         # Text is grouped by a 128-bit hash, which takes half the time, and fetched afterwards.
         text = [name for name in keys if schema[name] == pl.String]
+        sums = [pl.col(name).sum() for name in schema.names()[len(keys) :]]
+        if not text:
+            rows = register_io_source(lambda *_: iter(batches), schema=schema)
+            return grouped(rows, keys, *sums).collect()
         names: list[pl.DataFrame] = []
 
         def source(*_: object) -> Iterator[pl.DataFrame]:
@@ -62,9 +66,6 @@ class Sums:
                 yield batch
 
         rows = register_io_source(source, schema=schema)
-        sums = [pl.col(name).sum() for name in schema.names()[len(keys) :]]
-        if not text:
-            return grouped(rows, keys, *sums).collect()
         hashes = [pl.col(name).nchash.xxh3_128() for name in text]  # type: ignore[attr-defined]
         rows = rows.with_row_index(_ROW).with_columns(hashes)
         found = rows.group_by(keys).agg(*sums, pl.col(_ROW).min()).collect()
