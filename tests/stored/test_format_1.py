@@ -146,6 +146,15 @@ def test_top_up_keeps_the_sample_and_its_sheet(name):
     )
 
 
+def test_sample_sealed_with_one_zero_opens():
+    # Two rows, one with the id -0.0, which 0.1.0 sealed as 0.0.
+    sample = stored("negative-zero")
+    assert an.estimate_mean(sample, "y")["estimate"][0] == 0.5
+    assert an.estimate_mean(an.trim(sample, 2), "y")["estimate"][0] == 0.5
+    with pytest.raises(an.SampleError, match="whole frame"):
+        an.estimate_mean(sample.head(1), "y")
+
+
 def test_later_format_is_refused():
     sample = stored("cluster")
     text = json.dumps(record_of(sample) | {"format": 999})

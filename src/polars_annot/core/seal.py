@@ -76,10 +76,9 @@ def stored_seal() -> pl.Expr:
     return pl.col(SEAL).max().cast(pl.UInt64).alias("__seal")
 
 
-def verify(parts: pl.DataFrame, record: Record, verb: str) -> None:
+def verify(plan: pl.LazyFrame, parts: pl.DataFrame, record: Record, verb: str) -> None:
     """Refuse a sample whose `seal_parts` do not give its `stored_seal`."""
-    stored = parts["__seal"].max()
-    if not isinstance(stored, int) or stored // _HALF != _checksum(total_of(parts, record)):
+    if not (_intact(parts, record) or _intact(_parts(_one_zero(plan, record), record), record)):
         raise SampleError(
             f"`{verb}` needs the whole frame as it was drawn, but rows were dropped or repeated, "
             "or their ids, `pi`, `selected` or weights were edited. Keep every row, the unselected "
@@ -90,14 +89,29 @@ def verify(parts: pl.DataFrame, record: Record, verb: str) -> None:
 
 def check_seal(plan: pl.LazyFrame, record: Record, verb: str) -> None:
     """Verify a sample in a pass of its own."""
-    parts = with_row_key(plan, record).select(*seal_parts(record), stored_seal())
-    verify(parts.collect(), record, verb)
+    verify(plan, _parts(plan, record), record, verb)
 
 
 def reseal(rows: pl.LazyFrame, record: Record) -> pl.LazyFrame:
     """Give a changed sample, which has `ROW_KEY`, its new seal and record."""
     total = total_of(rows.select(seal_parts(record)).collect(), record)
     return rows.with_columns(seal_column(total, record), record.column())
+
+
+def _parts(plan: pl.LazyFrame, record: Record) -> pl.DataFrame:
+    return with_row_key(plan, record).select(*seal_parts(record), stored_seal()).collect()
+
+
+def _intact(parts: pl.DataFrame, record: Record) -> bool:
+    stored = parts["__seal"].max()
+    return isinstance(stored, int) and stored // _HALF == _checksum(total_of(parts, record))
+
+
+def _one_zero(plan: pl.LazyFrame, record: Record) -> pl.LazyFrame:
+    """Format 1 also allows a seal in which an id of -0.0 counts as 0.0."""
+    schema = plan.collect_schema()
+    floats = [pl.col(name) for name in record.id if schema[name].is_float()]
+    return plan.with_columns(pl.when(id == 0).then(id.abs()).otherwise(id) for id in floats)
 
 
 def _keys_times(name: str) -> pl.Expr:

@@ -58,7 +58,7 @@ class Sample:
         """Check the seal and count the groups in one pass, and fetch the rows in another."""
         record = request.record
         parts = reduce(with_row_key(plan, record), request.domain, *_frame_figures(request))
-        verify(parts, record, request.verb)
+        verify(plan, parts, record, request.verb)
         inside = parts if request.where is None else parts.filter(request.where)
         if inside.is_empty():
             raise DataError("`where` is true on no row. Check the condition.")
