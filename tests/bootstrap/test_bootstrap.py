@@ -84,12 +84,25 @@ def test_auto_has_welchs_degrees_of_freedom_and_normal_has_none():
 
 
 def test_auto_is_longer_on_the_skewed_side():
-    values = np.array([0.0, 1.0, 1.0, 2.0, 11.0])
+    values = np.array([-1.0, 0.0, 0.0, 1.0, 10.0])
     _, mean, se, low, high, _ = an.bootstrap(pl.DataFrame({"y": values}), y.mean(), seed=1).row(0)
     margin = stats.t.ppf(0.975, 4) * se
     seen, unseen = stats.skew(values) / (6 * 5**0.5), (6 / 5) ** 0.5 / (6 * 5**0.5)
     expected = margin * stretch(unseen - seen), margin * stretch(unseen + seen)
     assert (mean - low, high - mean) == pytest.approx(expected)
+
+
+def test_auto_fears_a_gamma_skew_in_amounts():
+    counts = np.array([0.0, 0.0, 1.0, 1.0, 1.0])
+    frame = pl.DataFrame({"y": counts, "z": counts - 0.5})
+    result = an.bootstrap(frame, y.mean(), pl.col("z").mean(), seed=1)
+    (_, mean, se, low, high, _), (_, shifted, _, shifted_low, shifted_high, _) = result.rows()
+    margin, unseen = stats.t.ppf(0.975, 4) * se, 6**-0.5 / 5
+    seen, gamma = stats.skew(counts) / (6 * 5**0.5), 2 * se / mean / 6
+    feared = (5 * seen + 20 * gamma) / 25
+    assert high - mean == pytest.approx(margin * stretch(unseen + feared))
+    assert shifted_high - shifted == pytest.approx(margin * stretch(unseen + seen))
+    assert mean - low == pytest.approx(shifted - shifted_low)
 
 
 def test_auto_covers_with_five_lognormal_rows():

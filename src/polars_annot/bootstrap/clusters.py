@@ -66,20 +66,32 @@ class Clusters:
 
     def expand(self, picks: pl.DataFrame, arranged: pl.DataFrame) -> pl.DataFrame:
         """Replace each pick of a `CLUSTER` by its rows in `arranged`, which is in `order`."""
-        picks = picks.rechunk()
+        columns = {column.name: column.rechunk() for column in picks}
+        place = columns.pop(CLUSTER)
         if len(self.order) > self.count:
-            first, size = self.spans.select(FIRST, SIZE)[picks[CLUSTER]]
-            pick = pl.Series(np.repeat(np.arange(len(size), dtype=np.uint32), size.to_numpy()))
+            first, size = (self.spans[name][place].to_numpy() for name in (FIRST, SIZE))
+            pick = pl.Series(np.repeat(np.arange(len(size), dtype=np.uint32), size))
             # Unsigned sums wrap around, so a step back is a step forward.
-            picks = picks.with_columns((first + size - size.cum_sum()).alias(CLUSTER))[pick]
-            picks = picks.with_columns(pl.col(CLUSTER) + pl.int_range(pl.len(), dtype=pl.UInt32))
-        rows = arranged[picks[CLUSTER]].get_columns() if arranged.width else []
-        return picks.hstack(rows).drop(CLUSTER)
+            step = pl.Series(first + size - size.cumsum(dtype=np.uint32))[pick]
+            place = step + step.to_frame().with_row_index().to_series()
+            columns = {name: _repeated(column, pick) for name, column in columns.items()}
+        return pl.DataFrame([*columns.values(), *(column[place] for column in arranged)])
+
+    def heads(self, rows: pl.DataFrame) -> list[pl.Series]:
+        """The columns of `rows`, the input, on the first row of each cluster."""
+        first = self.order[self.spans[FIRST]]
+        return [column[first] for column in rows]
 
     def owners(self) -> pl.Series:
         """The cluster of each place in `order`."""
         numbers = self.everyone().with_columns(pl.col(CLUSTER).alias("__owner"))
         return self.expand(numbers, pl.DataFrame())["__owner"].alias(CLUSTER)
+
+
+def _repeated(column: pl.Series, pick: pl.Series) -> pl.Series:
+    if column.dtype == pl.UInt32 and column.min() == column.max() and not column.has_nulls():
+        return column.new_from_index(0, len(pick))
+    return column[pick]
 
 
 def _runs(sizes: pl.Series) -> pl.DataFrame:

@@ -104,8 +104,11 @@ def _summary(sample: Sample, interval: str, level: float, progress: bool) -> pl.
     rows = _estimates(sample, interval)
     replicates = sample.replicates(progress).select(sample.values).to_numpy(order="c")
     values = replicates.reshape(sample.scheme.replicates, rows.height).T
-    estimate, *shape = rows.select("estimate", FREEDOM, ACCELERATION, N_CLUSTERS).to_numpy().T
-    limits = summarise(values, estimate, interval, level, *shape)
+    estimate, freedom, skew, size = (
+        rows.select("estimate", FREEDOM, ACCELERATION, N_CLUSTERS).to_numpy().T
+    )
+    of_amounts = np.tile(sample.of_amounts, sample.n_groups)
+    limits = summarise(values, estimate, interval, level, freedom, skew, size, of_amounts)
     result = rows.with_columns(
         pl.col(TERM).replace_strict(sample.values, sample.statistics.terms).alias("term"),
         pl.Series("n_undefined", (~np.isfinite(values)).sum(axis=1), pl.UInt32),

@@ -5,12 +5,14 @@ from __future__ import annotations
 import numpy as np
 from scipy.special import ndtr, ndtri, stdtrit
 
-from polars_annot.core.arrays import Floats
+from polars_annot.core.arrays import Flags, Floats
 
 # Values closer than this, relative to their size, differ by the rounding of a sum.
 _ROUNDING = 1e-13
 # The standard error of the acceleration from n normal clusters is this over n.
 _UNSEEN_SKEW = 6**-0.5
+# The skew of a gamma distribution weighs as much as the skew seen in this many clusters.
+_GAMMA_CLUSTERS = 20
 
 
 def summarise(
@@ -21,11 +23,13 @@ def summarise(
     freedom: Floats,
     acceleration: Floats,
     n_clusters: Floats,
+    of_amounts: Flags,
 ) -> tuple[Floats, Floats, Floats]:
     """Return `se`, `ci_low` and `ci_high`, NaN where they are undefined.
 
     `values` has one row a statistic and one column a replicate. Those that are not finite are left
-    out, and the caller reports their number.
+    out, and the caller reports their number. `of_amounts` marks the statistics made of totals of
+    columns that are never negative.
     """
     with np.errstate(invalid="ignore", divide="ignore"):
         offsets = values - estimate[:, None]
@@ -47,10 +51,24 @@ def summarise(
         else:
             limits = _quantiles(offsets, count, tails)
         if interval == "auto":
-            student = stdtrit(freedom, tails) * _stretch(tails, acceleration, n_clusters) * se
+            bounded = of_amounts & (estimate > 0) & (estimate + offsets[:, 0] >= 0)
+            upwards = np.where(
+                bounded, _like_gamma(acceleration, se / estimate, n_clusters), acceleration
+            )
+            skews = np.stack([acceleration, upwards])
+            student = stdtrit(freedom, tails) * _stretch(tails, skews, n_clusters) * se
             limits = np.stack([np.minimum(limits, student)[0], np.maximum(limits, student)[1]])
         low, high = np.where(np.isnan(se), np.nan, estimate + limits)
     return se, low, high
+
+
+def _like_gamma(acceleration: Floats, variation: Floats, n_clusters: Floats) -> Floats:
+    """Amounts that vary much beside their mean are skewed, even if a few clusters do not show it.
+
+    A gamma distribution's skew is twice its coefficient of variation.
+    """
+    weight = _GAMMA_CLUSTERS / (_GAMMA_CLUSTERS + n_clusters)
+    return acceleration + weight * np.maximum(variation / 3 - acceleration, 0.0)
 
 
 def _stretch(tails: Floats, acceleration: Floats, n_clusters: Floats) -> Floats:

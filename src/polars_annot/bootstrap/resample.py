@@ -5,12 +5,10 @@ from __future__ import annotations
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from functools import partial
 
 import polars as pl
-from polars.io.plugins import register_io_source
 
-from polars_annot.bootstrap.clusters import Clusters
+from polars_annot.bootstrap.clusters import CLUSTER, Clusters
 from polars_annot.bootstrap.picks import RUN, SLOT, draw_picks
 from polars_annot.bootstrap.scheme import (
     COPY,
@@ -21,7 +19,7 @@ from polars_annot.bootstrap.scheme import (
     Singletons,
     require_room,
 )
-from polars_annot.core.bridge import Frame, run
+from polars_annot.core.bridge import Frame, run, stream
 from polars_annot.core.columns import Columns, Table
 from polars_annot.core.errors import DataError
 
@@ -80,30 +78,27 @@ def _resample(plan: pl.LazyFrame, scheme: Scheme) -> pl.LazyFrame:
     rows = rows.drop(ROW, strict=False).rechunk()
     schema = {**rows.schema, **_ADDS}
     picks_a_part = _ROWS_A_PART * clusters.count // rows.height + 1
+    # Repeating a cluster's id is quicker than fetching it from each row. Floats have two zeros.
+    shared = [n for n in scheme.reads if not (schema[n].is_float() or schema[n].is_nested())]
 
-    def batches(
-        columns: list[str] | None, predicate: pl.Expr | None, n_rows: int | None, _: int | None
-    ) -> Iterator[pl.DataFrame]:
-        wanted = columns or list(schema)
-        used = {*wanted, *([] if predicate is None else predicate.meta.root_names())}
-        source = rows.select(name for name in rows.columns if name in used)
-        arranged = source[clusters.order] if source.width else source
+    def parts(used: list[str]) -> Iterator[pl.DataFrame]:
+        own = [name for name in rows.columns if name in used and name not in shared]
+        arranged = pl.DataFrame([rows[name][clusters.order] for name in own])
+        heads = clusters.heads(rows.select(name for name in shared if name in used))
+
+        def expand(picks: pl.DataFrame) -> pl.DataFrame:
+            picks = picks.hstack([head[picks[CLUSTER]] for head in heads])
+            return clusters.expand(picks, arranged)
+
         named = (
             part
             for _, picks in draw_picks(clusters, scheme, clusters.count)
             for part in picks.rename({RUN: REPLICATE, SLOT: COPY}).iter_slices(picks_a_part)
         )
-        for part in _ahead(partial(clusters.expand, arranged=arranged), named):
-            if n_rows is not None:
-                part = part.head(n_rows)
-                n_rows -= part.height
-            part = part if predicate is None else part.filter(predicate)
-            yield pl.DataFrame([part[name] for name in wanted])
-            if n_rows == 0:
-                return
+        return _ahead(expand, named)
 
     # A source of batches, so that a streaming query never holds all the replicates.
-    return register_io_source(batches, schema=schema, is_pure=True)
+    return stream(parts, schema)
 
 
 def _ahead(

@@ -34,6 +34,7 @@ class Sample:
         groups: The `by` values, sorted; a group's number is its row here.
         rows: What the statistics read, with `GROUP` if there is `by`, cluster after cluster.
         values: The names of the statistics' columns in every result.
+        of_amounts: For each, whether it is made of totals of columns that are never negative.
     """
 
     def __init__(self, plan: pl.LazyFrame, scheme: Scheme, statistics: Statistics) -> None:
@@ -44,13 +45,22 @@ class Sample:
         )
         keys = list(dict.fromkeys([*scheme.unit, *by]))
         plan = scheme.identify(plan)
+        signed = [name for name, dtype in statistics.inputs.items() if dtype.is_numeric()]
         if self.totals is None:
             kept = statistics.inputs.names()
             rows = plan.select(*dict.fromkeys([*keys, *kept])).collect()
+            least = rows.select(signed)
         else:
             kept = list(self.totals.parts)
             parts = (part.alias(name) for name, part in self.totals.parts.items())
-            rows = grouped(plan, keys, pl.len().alias(WEIGHT), *parts).collect()
+            lowest = {f"__least_{place}": pl.col(name).min() for place, name in enumerate(signed)}
+            mins = (value.alias(name) for name, value in lowest.items())
+            rows = grouped(plan, keys, pl.len().alias(WEIGHT), *parts, *mins).collect()
+            least = rows.select(list(lowest))
+        negative = {name for name, seen in zip(signed, least, strict=True) if (seen < 0).any()}
+        self.of_amounts = [
+            own is not None and negative.isdisjoint(own) for own in statistics.summed
+        ]
         self.clusters = Clusters.of(rows, scheme)
         self.groups = sort_groups(rows.select(by).unique(), by) if by else pl.DataFrame()
         self.n_groups = max(self.groups.height, 1)

@@ -10,7 +10,7 @@ from typing import Any
 import polars as pl
 
 from polars_annot.bootstrap.scheme import COPY
-from polars_annot.bootstrap.totals import REDUCTIONS
+from polars_annot.bootstrap.totals import REDUCTIONS, Totals
 from polars_annot.core.columns import Columns, Table, is_number
 from polars_annot.core.errors import ArgumentError
 
@@ -28,6 +28,7 @@ class Statistics:
         by: The group columns.
         inputs: The frame's columns that the expressions read.
         reads_copy: Whether they also read `copy`, which the resampling supplies.
+        summed: For each term that is made of totals, the columns that it reads; else None.
     """
 
     expressions: list[pl.Expr]
@@ -35,6 +36,7 @@ class Statistics:
     by: list[str]
     inputs: pl.Schema
     reads_copy: bool
+    summed: list[list[str] | None]
 
     @classmethod
     def of(cls, table: Table[Any], given: Sequence[Statistic], by: Columns | None) -> Statistics:
@@ -54,7 +56,13 @@ class Statistics:
         if not any(item.meta.has_multiple_outputs() for item in expressions):
             named = {name for item in expressions for name in item.meta.root_names()}
             visible = {name: dtype for name, dtype in visible.items() if name in named}
-        return cls(expressions, _terms(expressions, probe), groups, pl.Schema(visible), reads_copy)
+        summed = [
+            item.meta.root_names() if Totals.of([item], probe.collect_schema()) else None
+            for item in expressions
+            for _ in _outputs(item, probe)
+        ]
+        terms = _terms(expressions, probe)
+        return cls(expressions, terms, groups, pl.Schema(visible), reads_copy, summed)
 
     @property
     def reads(self) -> list[str]:

@@ -103,6 +103,27 @@ def defer(
     return result
 
 
+def stream(
+    parts: Callable[[list[str]], Iterable[pl.DataFrame]], schema: Mapping[str, pl.DataType]
+) -> pl.LazyFrame:
+    """Return a LazyFrame of the batches that `parts(columns used)` makes as they are asked for."""
+
+    def batches(
+        columns: list[str] | None, predicate: pl.Expr | None, n_rows: int | None, _: int | None
+    ) -> Iterator[pl.DataFrame]:
+        wanted = columns or list(schema)
+        for part in parts([*wanted, *([] if predicate is None else predicate.meta.root_names())]):
+            if n_rows is not None:
+                part = part.head(n_rows)
+                n_rows -= part.height
+            part = part if predicate is None else part.filter(predicate)
+            yield pl.DataFrame([part[name] for name in wanted])
+            if n_rows == 0:
+                return
+
+    return register_io_source(batches, schema=schema, is_pure=True)
+
+
 def hold(plan: pl.LazyFrame) -> Source:
     """Return `plan`'s rows from memory if they fit in `HOLD_BYTES`, else `plan` itself."""
     parts, size = [], 0.0
