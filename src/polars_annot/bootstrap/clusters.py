@@ -8,6 +8,7 @@ import polars as pl
 
 from polars_annot.bootstrap.scheme import Scheme
 from polars_annot.core.arrays import np
+from polars_annot.core.engine import plan_of
 from polars_annot.core.errors import DataError
 from polars_annot.core.groups import grouped
 from polars_annot.core.guards import require_rows, show
@@ -40,8 +41,8 @@ class Clusters:
     def of(cls, rows: pl.DataFrame, scheme: Scheme) -> Clusters:
         """Find the clusters of `rows`, which has the columns `scheme.unit`."""
         require_rows(rows.height)
-        require_present(rows.lazy(), "cluster", scheme.cluster)
-        numbered = rows.lazy().select(scheme.unit).with_row_index(_MEMBERS)
+        require_present(plan_of(rows), "cluster", scheme.cluster)
+        numbered = plan_of(rows).select(scheme.unit).with_row_index(_MEMBERS)
         plan = grouped(numbered, scheme.unit, pl.col(_MEMBERS)) if scheme.cluster else numbered
         # Keys sort alike whatever the ids' dtype. The values of a String and an Enum do not.
         plan = with_key(plan, scheme.strata, 0, "stratum order", STRATUM)

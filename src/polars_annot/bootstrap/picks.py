@@ -12,6 +12,7 @@ import polars as pl
 
 from polars_annot.bootstrap.clusters import CLUSTER, FIRST, SIZE, STRATUM, Clusters
 from polars_annot.bootstrap.scheme import Scheme
+from polars_annot.core.engine import plan_of
 from polars_annot.core.random import KEY, salt, u64, with_mixed
 
 RUN = "__replicate"
@@ -77,7 +78,7 @@ def _repeat(table: pl.DataFrame, times: int) -> pl.DataFrame:
 
 
 def _keyed(table: pl.DataFrame, offset: int, stream: int) -> pl.LazyFrame:
-    return with_mixed(table.lazy(), pl.col(_COUNTER) + u64((stream + offset) % 2**64))
+    return with_mixed(plan_of(table), pl.col(_COUNTER) + u64((stream + offset) % 2**64))
 
 
 def _below(limit: str) -> pl.Expr:

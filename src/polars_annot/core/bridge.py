@@ -16,6 +16,7 @@ from typing import NamedTuple, TypeVar
 import polars as pl
 from polars.io.plugins import register_io_source
 
+from polars_annot.core.engine import batches_of, plan_of
 from polars_annot.core.errors import ArgumentError
 
 Frame = TypeVar("Frame", pl.DataFrame, pl.LazyFrame)
@@ -68,7 +69,7 @@ def run(
     source = schema_of(frame)
     schema = pl.Schema(gives if gives is not None else {**source, **(adds or {})})
     if isinstance(frame, pl.DataFrame):
-        return step(frame.lazy()).lazy().select(schema.names()).collect()
+        return plan_of(step(plan_of(frame))).select(schema.names()).collect()
     needs = set(reads)
 
     def resolve(wanted: Iterable[str]) -> Source:
@@ -76,7 +77,7 @@ def run(
         # One column at least, or the frame would lose its height.
         columns = [name for name in source if name in used] or source.names()[:1]
         plan, held = _open(frame, columns, hold)
-        return Source(step(plan).lazy(), held)
+        return Source(plan_of(step(plan)), held)
 
     return defer(verb, resolve, schema)
 
@@ -96,7 +97,7 @@ def defer(
             plan = plan.head(n_rows)
         if predicate is not None:
             plan = plan.filter(predicate)
-        yield from plan.select(wanted or list(schema)[:1]).collect_batches()
+        yield from batches_of(plan.select(wanted or list(schema)[:1]))
 
     result = register_io_source(batches, schema=schema, is_pure=True, explain_name=f"annot.{verb}")
     result._annot_resolve = resolve  # type: ignore[attr-defined]
@@ -127,12 +128,12 @@ def stream(
 def hold(plan: pl.LazyFrame) -> Source:
     """Return `plan`'s rows from memory if they fit in `HOLD_BYTES`, else `plan` itself."""
     parts, size = [], 0.0
-    for part in plan.collect_batches():
+    for part in batches_of(plan):
         size += part.estimated_size()
         if size > HOLD_BYTES:
             return Source(plan)
         parts.append(part)
-    return Source(pl.concat(parts).lazy() if parts else plan.clear(), held=True)
+    return Source(plan_of(pl.concat(parts)) if parts else plan.clear(), held=True)
 
 
 def _open(frame: pl.LazyFrame, columns: list[str], held: bool) -> Source:

@@ -12,6 +12,7 @@ from collections.abc import Sequence
 import polars as pl
 
 from polars_annot.core.arrays import Ints, Keys, np
+from polars_annot.core.engine import plan_of
 from polars_annot.core.lookup import lookup
 
 _RANK = "__rank"
@@ -24,7 +25,7 @@ def arg_sort(columns: Sequence[pl.Series]) -> Ints:
 
 def dense_rank(column: pl.Series) -> pl.Series:
     """Each value's place among the distinct values, from 0. Only those are sorted."""
-    rows = column.to_frame().lazy()
+    rows = plan_of(column.to_frame())
     values = rows.unique().sort(column.name).collect().with_row_index(_RANK)
     return (
         lookup(rows, values, [column.name])

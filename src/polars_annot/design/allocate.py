@@ -10,6 +10,7 @@ import polars as pl
 
 from polars_annot.core.arrays import Floats, np
 from polars_annot.core.columns import clamp, reduce
+from polars_annot.core.engine import plan_of
 from polars_annot.core.errors import DataError
 from polars_annot.core.guards import Within, require_rows
 from polars_annot.core.lookup import lookup
@@ -65,7 +66,7 @@ class Allocation:
         for guard in guards:
             guard.enforce(limits, plan)
         if isinstance(budget, pl.DataFrame):
-            target = lookup(limits.lazy(), budget, self.by).collect()[BUDGET].to_numpy()
+            target = lookup(plan_of(limits), budget, self.by).collect()[BUDGET].to_numpy()
         else:
             target = np.full(1, float(budget))
         slope, least, most, first_cap, last_cap, last_floor = (

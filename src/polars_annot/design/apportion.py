@@ -7,6 +7,7 @@ from collections.abc import Sequence
 import polars as pl
 
 from polars_annot.core.columns import reduce
+from polars_annot.core.engine import plan_of
 from polars_annot.core.errors import DataError
 from polars_annot.core.guards import Within, require_rows
 from polars_annot.core.lookup import lookup
@@ -48,7 +49,7 @@ def apportion(
     names = [pl.col(n).cast(pl.String) if table[n].dtype == pl.Enum else pl.col(n) for n in strata]
     turn = pl.arg_sort_by([(quota.floor() - quota).round(8), *names], nulls_last=True).arg_sort()
     whole = quota.floor() + (turn < n - quota.floor().sum())
-    return claims.apply(table.lazy(), n, BUDGET).collect().with_columns(whole.alias(BUDGET))
+    return claims.apply(plan_of(table), n, BUDGET).collect().with_columns(whole.alias(BUDGET))
 
 
 def equal_within(plan: pl.LazyFrame, budgets: pl.DataFrame, strata: Sequence[str]) -> pl.LazyFrame:

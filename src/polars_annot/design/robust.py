@@ -9,6 +9,7 @@ import polars as pl
 from polars_annot.core.arguments import number
 from polars_annot.core.bridge import Frame
 from polars_annot.core.columns import Column, Table
+from polars_annot.core.engine import plan_of
 from polars_annot.core.guards import ROWS, check
 from polars_annot.core.record import PI, Record
 from polars_annot.design.allocate import MULTIPLIER, Allocation
@@ -93,7 +94,7 @@ def _best_threshold(
     cost = pl.col("cost") if costs else None
 
     def with_cap(tau: float) -> pl.LazyFrame:
-        return rows.lazy().with_columns(cap=_cap(score, pi_min, tau))
+        return plan_of(rows).with_columns(cap=_cap(score, pi_min, tau))
 
     def spare(log_tau: float) -> float:
         """The budget left when every term is brought down to tau."""

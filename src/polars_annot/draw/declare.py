@@ -8,6 +8,7 @@ import polars as pl
 
 from polars_annot.core.bridge import Frame, run
 from polars_annot.core.columns import Column, Columns, Table, real, reduce
+from polars_annot.core.engine import plan_of
 from polars_annot.core.errors import ArgumentError, DataError, SampleError
 from polars_annot.core.groups import grouped
 from polars_annot.core.guards import ROWS, Within, check, show
@@ -147,5 +148,5 @@ def _equal_rates(plan: pl.LazyFrame, record: Record) -> pl.DataFrame:
                 f"Only some rows are selected in the clusters {show(names)}. "
                 "If rows were drawn one by one, leave out `cluster`; for two stages, pass `pi`."
             )
-        units = clusters.lazy()
+        units = plan_of(clusters)
     return reduce(units, record.strata, pl.col(SELECTED).mean().alias(PI))

@@ -7,6 +7,7 @@ import math
 import polars as pl
 
 from polars_annot.core.arrays import np
+from polars_annot.core.engine import plan_of
 from polars_annot.core.lookup import lookup
 from polars_annot.core.random import KEY, u64, uniform, with_key
 from polars_annot.core.record import PI
@@ -20,7 +21,7 @@ _STRATUM = "__stratum"
 
 def draw_fixed(units: Units, seed: int) -> pl.Series:
     """The keys of `sum(pi)` units from each stratum; a fraction is rounded at random."""
-    totals = with_key(units.totals.lazy(), units.strata, seed, "start", _START)
+    totals = with_key(plan_of(units.totals), units.strata, seed, "start", _START)
     table = totals.with_columns(uniform(pl.col(_START))).with_row_index(_STRATUM).collect()
     if units.equal_within_strata:
         return _smallest_keys(units, table)

@@ -9,6 +9,7 @@ import polars as pl
 from polars_annot.core.arguments import whole
 from polars_annot.core.bridge import Frame, run
 from polars_annot.core.columns import Table, reduce
+from polars_annot.core.engine import plan_of
 from polars_annot.core.errors import DataError, SampleError
 from polars_annot.core.lookup import lookup
 from polars_annot.core.random import KEY, make_seed, salt, with_key
@@ -184,7 +185,7 @@ def _raised_pi(units: Units, shares: pl.DataFrame, record: Record) -> tuple[pl.D
     size = pl.col(_SUM) + mean * (pl.col(UNITS) - pl.col(_SUM))
     budgets = shares.select(*strata, size.alias(BUDGET))
     factors = allocation.solve(lookup(units.plan, band, strata), budgets)
-    return lookup(factors.lazy(), band, strata).collect(), allocation.value(factor)
+    return lookup(plan_of(factors), band, strata).collect(), allocation.value(factor)
 
 
 def _draw_wave(units: pl.LazyFrame, shares: pl.DataFrame, record: Record, walk: Walk) -> pl.Series:
@@ -218,7 +219,7 @@ def _add_up_to(units: pl.LazyFrame, shares: pl.DataFrame, strata: list[str]) -> 
         sums = reduce(units, strata, pi.sum().alias(SIZE), room.sum().alias("__room"))
         gap = pl.col(_MORE) - pl.col(SIZE)
         wanted = pl.when(pl.col("__room") > 1e-12).then(gap / pl.col("__room")).otherwise(0.0)
-        table = lookup(sums.lazy(), shares.select(*strata, _MORE), strata)
+        table = lookup(plan_of(sums), shares.select(*strata, _MORE), strata)
         shifts = table.select(*strata, wanted.alias(_SHIFT)).collect()
         # A shift beyond 1 would leave [0, 1], so it takes several rounds.
         moved = (pi + shift.clip(-1.0, 1.0) * room).clip(0.0, 1.0)

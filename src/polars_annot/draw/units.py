@@ -9,6 +9,7 @@ import polars as pl
 
 from polars_annot.core.arrays import np
 from polars_annot.core.columns import reduce
+from polars_annot.core.engine import plan_of
 from polars_annot.core.errors import DataError
 from polars_annot.core.groups import grouped
 from polars_annot.core.guards import show
@@ -85,4 +86,4 @@ def collapse(plan: pl.LazyFrame, record: Record, *aggregates: pl.Expr) -> pl.Laz
             "Clusters are drawn whole, so `pi` must be the same on all rows of a cluster. "
             f"It is not in {show(mixed.select(record.cluster).sort(record.cluster))}."
         )
-    return with_key(clusters.lazy(), record.unit, record.seed, "cluster").collect().lazy()
+    return plan_of(with_key(plan_of(clusters), record.unit, record.seed, "cluster").collect())

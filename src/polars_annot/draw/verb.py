@@ -10,6 +10,7 @@ import polars as pl
 from polars_annot.core.arguments import one_of
 from polars_annot.core.bridge import Frame, run
 from polars_annot.core.columns import Columns, Table
+from polars_annot.core.engine import kept
 from polars_annot.core.errors import ArgumentError, SampleError
 from polars_annot.core.guards import Within, require_rows
 from polars_annot.core.ids import require_distinct
@@ -119,7 +120,7 @@ def _require_method_fits(
 
 
 def _draw(plan: pl.LazyFrame, record: Record) -> pl.LazyFrame:
-    rows = with_unit_key(with_row_key(plan, record, fresh=True), record)
+    rows = kept(with_unit_key(with_row_key(plan, record, fresh=True), record))
     guard = Within("pi", PI, high=1.0, remedy="Do not edit `pi`; use `design_given` for your own.")
     whole = Units.of(rows, record.strata, rows_part(), guard.count(), *promise_parts(record))
     n_rows = int(whole.totals[COUNT].sum())

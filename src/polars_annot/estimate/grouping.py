@@ -11,6 +11,7 @@ import polars as pl
 
 from polars_annot.core.arrays import Flags, Floats, Ints, np
 from polars_annot.core.columns import sort_groups
+from polars_annot.core.engine import plan_of
 from polars_annot.core.lookup import lookup
 
 CODE = "__code"
@@ -42,7 +43,7 @@ class Grouping:
             if max(-low, high) < 2**61:
                 return cls.of_numbers(column.cast(pl.Int64).to_numpy() - low, high - low + 1)[0]
         rows = column.to_frame()
-        keys = sort_groups(rows.lazy().unique().collect(), rows.columns)
+        keys = sort_groups(plan_of(rows).unique().collect(), rows.columns)
         return cls(positions(rows, keys), keys.height)
 
     @classmethod
@@ -121,7 +122,7 @@ def positions(rows: pl.DataFrame, keys: pl.DataFrame) -> Ints:
     """Where each row's values stand in `keys`, or -1."""
     if not keys.width:
         return np.zeros(rows.height, np.intp)
-    found = lookup(rows.lazy().select(keys.columns), keys.with_row_index(CODE), keys.columns)
+    found = lookup(plan_of(rows).select(keys.columns), keys.with_row_index(CODE), keys.columns)
     return found.select(pl.col(CODE).cast(pl.Int64).fill_null(-1)).collect().to_series().to_numpy()
 
 

@@ -10,6 +10,7 @@ import polars as pl
 
 from polars_annot.core.arrays import Flags, Floats, Ints, Keys, np
 from polars_annot.core.columns import real, reduce
+from polars_annot.core.engine import plan_of
 from polars_annot.core.errors import DataError
 from polars_annot.core.guards import show
 from polars_annot.core.lookup import lookup
@@ -65,7 +66,7 @@ class Sample:
         totals = inside
         if request.where is not None:
             totals = reduce(
-                inside.lazy(), request.by, pl.col("__rows").sum(), pl.col("__least").min()
+                plan_of(inside), request.by, pl.col("__rows").sum(), pl.col("__least").min()
             )
         groups = totals.select(request.by)
 
@@ -111,7 +112,7 @@ class Sample:
     @cached_property
     def keys(self) -> Keys:
         """Random bits for each row, which belong to its id."""
-        keyed = with_row_key(self.rows.lazy(), self.request.record).select(ROW_KEY).collect()
+        keyed = with_row_key(plan_of(self.rows), self.request.record).select(ROW_KEY).collect()
         return keyed.to_series().to_numpy()
 
     @cached_property

@@ -10,6 +10,7 @@ import polars as pl
 
 from polars_annot.core.arrays import Floats, np
 from polars_annot.core.columns import real
+from polars_annot.core.engine import plan_of
 from polars_annot.core.errors import DataError
 from polars_annot.core.vectors import TEXT, indicator, levels_of
 from polars_annot.estimate.sample import Sample
@@ -102,7 +103,7 @@ def _classes(sample: Sample, columns: Sequence[str]) -> pl.DataFrame:
     listed = [dtype.categories for dtype in dtypes if isinstance(dtype, pl.Enum)]
     seen = [sample.rows[name].drop_nulls().cast(pl.String) for name in columns]
     every = pl.concat([*listed, *seen]).alias(columns[0]).to_frame()
-    classes = levels_of(every.lazy(), "label", columns[0])
+    classes = levels_of(plan_of(every), "label", columns[0])
     if not classes:
         raise DataError(f"No selected row has a value for {columns[0]!r}. Attach the labels first.")
     return pl.DataFrame({"class": classes})

@@ -39,9 +39,8 @@ def cube(pi: Floats, columns: Floats, stratum: Ints, keys: Keys) -> Flags:
     """
     n, q = len(pi), len(columns)
     _standardise(columns, pi)
-    sizes = np.zeros(stratum[-1] + 1)
-    for unit in range(n):
-        sizes[stratum[unit]] += pi[unit]
+    ends = np.searchsorted(stratum, np.arange(stratum[-1] + 2))
+    sizes = np.array([pi[ends[own] : ends[own + 1]].sum() for own in range(len(ends) - 1)])
     state = pi.copy()
     # A finished stratum holds a size constraint only while it has two unsettled units.
     queue = np.empty(2 * q + 2 + _LEG, np.int64)
@@ -50,19 +49,16 @@ def cube(pi: Floats, columns: Floats, stratum: Ints, keys: Keys) -> Flags:
     while start < n or waiting:
         current = stratum[start] if start < n else -1
         waiting = _settle_lone_units(queue, waiting, state, stratum, current, sizes, keys, leg)
-        count = waiting
-        while start + count - waiting < min(n, start + _LEG):
-            unit = start + count - waiting
-            if stratum[unit] != current:
-                break
-            queue[count] = unit
-            count += 1
+        fresh = min(ends[current + 1] - start, _LEG) if current >= 0 else 0
+        count = waiting + fresh
+        queue[waiting:count] = np.arange(start, start + fresh)
         if current < 0:
             q = max(q - 1, 0)
         width = q
-        for place in range(count):
+        for place in range(min(count, waiting + 1)):
             width += place == 0 or stratum[queue[place]] != stratum[queue[place - 1]]
             slots[place] = width - 1
+        slots[waiting:count] = width - 1
         entered, unsettled = _walk(
             queue[:count], slots, waiting, columns[:q], width, state, keys, leg
         )
@@ -76,14 +72,17 @@ def cube(pi: Floats, columns: Floats, stratum: Ints, keys: Keys) -> Flags:
 def _standardise(columns: Floats, pi: Floats) -> None:
     """Divide by `pi`, centre and scale. With the size fixed, the constraints stay the same."""
     size = pi.sum()
-    for column in columns:
-        mean = column.sum() / size
-        spread = 0.0
+    for place in range(len(columns)):
+        column, mean, spread = columns[place], 0.0, 0.0
         for unit in range(len(pi)):
-            column[unit] = column[unit] / pi[unit] - mean
-            spread += abs(column[unit]) * pi[unit]
+            mean += column[unit]
+        mean /= size
+        for unit in range(len(pi)):
+            spread += abs(column[unit] - mean * pi[unit])
         spread /= size
-        column *= 1 / spread if spread > 1e-13 * abs(mean) else 0.0
+        scale = 1 / spread if spread > 1e-13 * abs(mean) else 0.0
+        for unit in range(len(pi)):
+            column[unit] = (column[unit] / pi[unit] - mean) * scale
 
 
 @njit(cache=True, nogil=True)
@@ -141,30 +140,31 @@ def _walk(
     q = len(columns)
     inverse = np.eye(width)
     owner = np.full(width, -1)
-    level = np.zeros(width)
+    level = np.full(width, 0.5)  # a row without an owner stops nothing
     step, entry = np.empty(width), np.empty(width)
     spanned = entered = 0
     while entered < len(queue):
-        unit, slot = queue[entered], slots[entered]
+        # Unsigned indices spare Numba its test for negative ones.
+        unit, slot = np.uintp(queue[entered]), np.uintp(slots[entered])
         entered += 1
         for constraint in range(q):
             entry[constraint] = columns[constraint, unit]
         pivot, own, random = -1, state[unit], _uniform(keys[unit], leg)
         # The unit falls to 0 if nothing stops it on the way, nor within `reach` of the other way.
         reach = own / random - own
-        falls = reach <= 1 - own
+        farthest = 0.0
         for row in range(width):
             value = inverse[row, slot]
             for constraint in range(q):
                 value += inverse[row, constraint] * entry[constraint]
             step[row] = value
             after, other = level[row] + own * value, level[row] - reach * value
-            falls &= (abs(after - 0.5) <= 0.5) & (abs(other - 0.5) <= 0.5) | (owner[row] < 0)
+            farthest = max(farthest, abs(after - 0.5), abs(other - 0.5))
 
         if spanned < width:
             pivot = _unspanned(inverse, owner, step, columns, unit, slot)
             spanned += pivot >= 0
-        if pivot < 0 and falls:
+        if pivot < 0 and reach <= 1 - own and farthest <= 0.5:
             for row in range(width):
                 level[row] += own * step[row]
             state[unit] = 0.0
@@ -204,23 +204,23 @@ def _walk(
 
     unsettled = 0
     for row in range(width):
-        unit = owner[row]
-        if unit < 0:
+        held = owner[row]
+        if held < 0:
             continue
-        state[unit] = level[row]
+        state[held] = level[row]
         if _SETTLED < level[row] < 1 - _SETTLED:
             place = unsettled
-            while place and queue[place - 1] > unit:
+            while place and queue[place - 1] > held:
                 queue[place] = queue[place - 1]
                 place -= 1
-            queue[place] = unit
+            queue[place] = held
             unsettled += 1
     return entered, unsettled
 
 
 @njit(cache=True, nogil=True, error_model="numpy")
 def _unspanned(
-    inverse: Floats, owner: Ints, step: Floats, columns: Floats, unit: int, slot: int
+    inverse: Floats, owner: Ints, step: Floats, columns: Floats, unit: np.uintp, slot: np.uintp
 ) -> int:
     """The free row in which the unit stands out most from the basis' span, or -1."""
     best, largest = -1, 0.0

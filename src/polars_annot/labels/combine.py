@@ -5,6 +5,7 @@ from __future__ import annotations
 import polars as pl
 
 from polars_annot.core.columns import is_number, real
+from polars_annot.core.engine import plan_of
 from polars_annot.core.errors import ArgumentError, DataError
 from polars_annot.core.random import KEY, with_key
 from polars_annot.core.vectors import MOST_TERMS, indicator
@@ -50,7 +51,7 @@ def _majority(votes: pl.DataFrame, answers: Answers, label: str, ties: str) -> p
         )
     if ties == "blank":
         leading = leading.filter(~tied)
-    lots = with_key(leading.lazy(), [*keys, label], 0, "tie")
+    lots = with_key(plan_of(leading), [*keys, label], 0, "tie")
     return lots.group_by(keys).agg(pl.col(label).sort_by(KEY).first()).collect()
 
 

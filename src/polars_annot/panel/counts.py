@@ -93,12 +93,12 @@ class Names:
             pl.col(self.unit).alias(UNIT), pl.col(self.entity).alias(ENTITY), count.alias(COUNT)
         )
 
-    def unit_totals(self, events: pl.LazyFrame, runner: Runner) -> pl.DataFrame:
-        """Each unit's `TOTAL`, from a pass that also checks the units and the counts."""
+    def unit_totals(self, events: pl.LazyFrame, runner: Runner, *more: pl.Expr) -> pl.DataFrame:
+        """Each unit's `TOTAL` and sums of `more`, from a pass that checks units and counts."""
         guard = Within("count", self.count or COUNT)
         broken = Within("count", COUNT).broken()
         spoiled = pl.when(broken).then(float("nan")).otherwise(COUNT).alias(TOTAL)
-        found = runner(events, Sums([pl.col(UNIT)], [spoiled]))
+        found = runner(events, Sums([pl.col(UNIT)], [spoiled, *more]))
         require_rows(found.height)
         refuse_null(found[UNIT], "unit", self.unit)
         if found[TOTAL].is_nan().any():

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 import polars as pl
 
 from polars_annot.core.arrays import Floats, np
+from polars_annot.core.engine import plan_of
 from polars_annot.core.vectors import INFLUENCE, sort_key
 from polars_annot.panel.contrast import combine
 from polars_annot.panel.counts import TOTAL, refuse_null
@@ -56,7 +57,7 @@ def influence_table(
         score = pl.when(length - score > 1e-12 * length).then(length - score).otherwise(0.0)
 
     key = pl.col(ENTITY).cast(panel.entity_dtype)
-    plan = found.lazy().select(key, *parts.values(), score.alias(SCORE))
+    plan = plan_of(found).select(key, *parts.values(), score.alias(SCORE))
     vector = pl.struct(part.fill_null(0.0).alias(term) for term, part in parts.items())
     columns = [
         pl.col(ENTITY).alias(panel.names.entity),
@@ -74,7 +75,7 @@ def influence_table(
         plan = plan.join(side, on=ENTITY, how="full", coalesce=True)
         others = [name for name in entities.columns if name != panel.names.entity]
         columns += [pl.col(_SIDE).struct.field(name) for name in others]
-    return plan.sort(sort_key(ENTITY, panel.entity_dtype)).select(columns).collect().lazy()
+    return plan_of(plan.sort(sort_key(ENTITY, panel.entity_dtype)).select(columns).collect())
 
 
 def _fitted_length(regression: Regression, parts: list[pl.Expr]) -> pl.Expr:

@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, field
 from typing import Generic, Literal
 
 import polars as pl
@@ -13,6 +12,7 @@ from polars_annot.core.arguments import number, one_of
 from polars_annot.core.arrays import np
 from polars_annot.core.bridge import AnyFrame, Frame, Source, defer
 from polars_annot.core.columns import Column, Table
+from polars_annot.core.engine import plan_of
 from polars_annot.core.errors import ArgumentError, DataError
 from polars_annot.core.guards import Within, check, show
 from polars_annot.core.vectors import INFLUENCE, sort_key
@@ -22,6 +22,8 @@ from polars_annot.panel.influence import LOSSES, SCORE, influence_table, project
 from polars_annot.panel.passes import COUNT, ENTITY, UNIT, Runner, Sums, run_locally
 from polars_annot.panel.regression import Regression
 from polars_annot.panel.side import common_dtype
+
+_CHECKSUM = "__checksum"
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -35,6 +37,7 @@ class Panel(Generic[Frame]):
     ridge: float | str | None
     expressions: dict[str, pl.Expr]
     runner: Runner = run_locally
+    _known: list[tuple[int, Regression]] = field(default_factory=list, init=False)
 
     def __repr__(self) -> str:
         return f"Panel(unit={self.names.unit!r}, entity={self.names.entity!r}, terms={self.terms})"
@@ -164,7 +167,7 @@ class Panel(Generic[Frame]):
     @property
     def events(self) -> pl.LazyFrame:
         """The counts, as `UNIT`, `ENTITY` and `COUNT`. `UNIT` can hold every id of `units`."""
-        events, name = self.names.events(self.frame.lazy()), self.names.unit
+        events, name = self.names.events(plan_of(self.frame)), self.names.unit
         own = self.frame.collect_schema()[name]
         dtype = own if self.units is None else common_dtype(own, self.units.schema[name])
         return events if dtype == own else events.cast({UNIT: dtype})
@@ -175,15 +178,20 @@ class Panel(Generic[Frame]):
 
     def regression(self) -> Regression:
         """Total the units in one pass, and factorise the features of the active ones."""
-        # Files may change between two `collect`s, and a DataFrame cannot.
-        return self._kept if isinstance(self.frame, pl.DataFrame) else self._regression()
+        # Files may change between two `collect`s. A checksum of them is quicker than the totals.
+        eager = isinstance(self.frame, pl.DataFrame)
+        bits = pl.col(UNIT).hash(1) ^ pl.col(COUNT).hash(2)
+        checksum = [] if eager else [bits.hash(3).alias(_CHECKSUM)]
+        for before, regression in self._known:
+            if eager or before == _checksum(self.sums(Sums([pl.lit(True)], checksum))):
+                return regression
+        totals = self.names.unit_totals(self.events, self.runner, *checksum)
+        regression = self._regression(totals.select(UNIT, TOTAL))
+        self._known[:] = [(0 if eager else _checksum(totals), regression)]
+        return regression
 
-    @cached_property
-    def _kept(self) -> Regression:
-        return self._regression()
-
-    def _regression(self) -> Regression:
-        totals, positive = self.names.unit_totals(self.events, self.runner), pl.col(TOTAL) > 0
+    def _regression(self, totals: pl.DataFrame) -> Regression:
+        positive = pl.col(TOTAL) > 0
         if self.units is None:
             rows, unknown = totals.with_columns(pl.col(UNIT).alias(self.names.unit)), totals.clear()
         else:
@@ -216,8 +224,12 @@ class Panel(Generic[Frame]):
         self, verb: str, compute: Callable[[], AnyFrame], schema: Mapping[str, pl.DataType]
     ) -> Frame:
         if isinstance(self.frame, pl.DataFrame):
-            return compute().lazy().collect()
-        return defer(verb, lambda _: Source(compute().lazy()), schema)
+            return plan_of(compute()).collect()
+        return defer(verb, lambda _: Source(plan_of(compute())), schema)
+
+
+def _checksum(sums: pl.DataFrame) -> int:
+    return int(sums[_CHECKSUM].sum())
 
 
 def require_panel(value: object) -> None:

@@ -9,6 +9,8 @@ from itertools import chain
 import polars as pl
 from polars.io.plugins import register_io_source
 
+from polars_annot.core import engine
+from polars_annot.core.engine import batches_of, plan_of
 from polars_annot.core.groups import grouped
 from polars_annot.core.lookup import matched
 
@@ -20,7 +22,7 @@ _ROW = "__row"
 # A streaming `group_by` keeps the rows of rare keys until it ends, so its memory grows with its
 # input. Chunks of at most this many rows and values bound that.
 _ROWS_A_CHUNK = 2 * 10**7
-_CELLS_A_CHUNK = 6 * 10**7
+_CELLS_A_CHUNK = 54 * 10**6
 # Sums are merged in this many shares of their keys, so that no merge copies them all at once.
 _SHARES = 16
 _ROWS_BEFORE_MERGING = 2**16
@@ -49,15 +51,18 @@ class Sums:
             events = matched(events, table)
         return events.select(*self.keys, *self.values)
 
+    def of(self, terms: pl.LazyFrame) -> pl.DataFrame:
+        """The sums of some `terms`, in one query."""
+        names, n_keys = terms.collect_schema().names(), len(self.keys)
+        return grouped(terms, names[:n_keys], pl.col(names[n_keys:]).sum()).collect()
+
     def over(self, batches: Iterable[pl.DataFrame], schema: pl.Schema) -> pl.DataFrame:
         """The sums of some batches of `terms`, which stream through and are not kept."""
         keys = schema.names()[: len(self.keys)]
         # Text is grouped by a 128-bit hash, which takes half the time, and fetched afterwards.
         text = [name for name in keys if schema[name] == pl.String]
-        sums = [pl.col(name).sum() for name in schema.names()[len(keys) :]]
         if not text:
-            rows = register_io_source(lambda *_: iter(batches), schema=schema)
-            return grouped(rows, keys, *sums).collect()
+            return self.of(register_io_source(lambda *_: iter(batches), schema=schema))
         names: list[pl.DataFrame] = []
 
         def source(*_: object) -> Iterator[pl.DataFrame]:
@@ -68,9 +73,9 @@ class Sums:
         rows = register_io_source(source, schema=schema)
         hashes = [pl.col(name).nchash.xxh3_128() for name in text]  # type: ignore[attr-defined]
         rows = rows.with_row_index(_ROW).with_columns(hashes)
-        found = rows.group_by(keys).agg(*sums, pl.col(_ROW).min()).collect()
+        found = rows.group_by(keys).agg(pl.exclude(*keys, _ROW).sum(), pl.col(_ROW).min()).collect()
         fetched = (pl.lit(column).gather(pl.col(_ROW)) for column in pl.concat(names))
-        return found.lazy().with_columns(fetched).drop(_ROW).collect()
+        return plan_of(found).with_columns(fetched).drop(_ROW).collect()
 
     def merge(self, parts: Iterable[pl.DataFrame]) -> pl.DataFrame:
         """Add up results of `over`, of which there is at least one."""
@@ -98,8 +103,13 @@ def run_locally(events: pl.LazyFrame, sums: Sums) -> pl.DataFrame:
     """Make the pass in this process."""
     terms = sums.terms(events)
     schema = terms.collect_schema()
-    rows = min(_CELLS_A_CHUNK // len(schema), _ROWS_A_CHUNK // (8 if sums.lean else 1))
-    batches = iter(terms.collect_batches(maintain_order=False))
+    rows = min(_CELLS_A_CHUNK // len(schema), _ROWS_A_CHUNK // (6 if sums.lean else 1))
+    batches = batches_of(terms, in_order=False)
+    start = [pl.DataFrame(schema=schema), *_leading(batches, min(engine.SMALL_ROWS, rows))]
+    if sum(batch.height for batch in start) <= min(engine.SMALL_ROWS, rows):
+        return sums.of(plan_of(pl.concat(start)))
+    batches = chain(start[1:], batches)
+    del start
 
     def parts() -> Iterator[pl.DataFrame]:
         found = pl.DataFrame(schema=schema)

@@ -19,8 +19,8 @@ def shortlist(frame: Frame, n: int, *, score: Column = "score") -> Frame:
     refuse a shortlist: use `design_optimal` and `draw` for that.
 
     Examples:
-        >>> pl.DataFrame({"score": [1.0, 6.0, 3.0]}).annot.shortlist(2)["coverage"].to_list()
-        [0.6, 0.9]
+        >>> pl.DataFrame({"score": [1.0, 4.0, 3.0]}).annot.shortlist(2)["coverage"].to_list()
+        [0.5, 0.875]
     """
     table = Table(frame)
     n, name = whole("n", n), table.name("score", score, numeric=True)

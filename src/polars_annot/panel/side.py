@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import polars as pl
 
+from polars_annot.core.engine import plan_of
 from polars_annot.core.errors import ArgumentError, DataError
 from polars_annot.core.guards import show
 from polars_annot.core.ids import require_present
@@ -24,7 +25,7 @@ def require_key(schema: pl.Schema, argument: str, name: str, dtype: pl.DataType)
 
 def require_one_row_each(table: pl.DataFrame, argument: str, name: str) -> None:
     """Refuse null or repeated ids."""
-    require_present(table.lazy(), argument, [name])
+    require_present(plan_of(table), argument, [name])
     if table[name].n_unique() < table.height:
         repeated = table.select(name).filter(pl.col(name).is_duplicated()).unique().sort(name)
         raise DataError(

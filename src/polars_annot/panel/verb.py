@@ -9,6 +9,7 @@ import polars as pl
 from polars_annot.core.arguments import number, one_of
 from polars_annot.core.bridge import AnyFrame, Frame, schema_of
 from polars_annot.core.columns import Column, Columns, Table, real
+from polars_annot.core.engine import plan_of
 from polars_annot.core.errors import ArgumentError, DataError
 from polars_annot.core.guards import Within, check
 from polars_annot.core.terms import INTERCEPT, require_features, terms_of
@@ -79,7 +80,7 @@ def panel(
     rows, terms = None, {INTERCEPT: pl.lit(1.0)}
     if units is not None:
         require_key(schema_of(units), "units", names.unit, table.schema[names.unit])
-        rows, terms = _read_units(units.lazy().collect(), names.unit, features, total)
+        rows, terms = _read_units(plan_of(units).collect(), names.unit, features, total)
         ridge_for(feature_matrix(rows, terms), list(terms), ridge, "the rows of `units`")
     elif total is not None or isinstance(features, pl.Expr) or features:
         raise ArgumentError("`features` and `total` are columns of `units`. Pass that table too.")
@@ -100,6 +101,6 @@ def _read_units(
         raise DataError("`units` has no rows. Give it one for each unit of the panel.")
     require_one_row_each(rows, "units", unit)
     if denominator is not None:
-        check(rows.lazy(), [Within("total", denominator)])
+        check(plan_of(rows), [Within("total", denominator)])
         rows = rows.with_columns(real(denominator).alias(TOTAL))
-    return rows, terms_of(rows.lazy(), columns)
+    return rows, terms_of(plan_of(rows), columns)
