@@ -17,6 +17,9 @@ KEYS = {
     "one row": ([7, 8], [8], pl.Int64),
     "no rows": ([7, 8], [], pl.Int64),
     "text": (["b", None, ""], ["", "a", None, "b"], pl.String),
+    "zero and powers": ([0, *(2**k for k in range(64))], [0, 3, 2**63, None, 1], pl.UInt64),
+    "many sparse": (range(-(10**9), 10**9, 10**5), range(-(10**7), 10**7, 10**4), pl.Int64),
+    "many texts": ([f"k{n}" for n in range(5000)], [f"k{3 * n}" for n in range(3000)], pl.String),
     "enum": (["a", "c"], ["c", "d", "a", None, "b"], LEVELS),
 }
 
@@ -40,5 +43,11 @@ def test_lookup_is_a_left_join_in_order(case):
 @pytest.mark.parametrize("case", KEYS)
 def test_matched_is_an_inner_join(case):
     rows, table = tables(*KEYS[case])
-    found = matched(rows.lazy(), table).collect()
+    found = matched(rows.lazy(), table, ["key"]).collect()
     assert_frame_equal(found, rows.join(table, on="key"), check_row_order=False)
+
+
+@pytest.mark.parametrize("case", ["zero and powers", "many sparse", "many texts"])
+def test_sparse_keys_need_no_join(case):
+    rows, table = tables(*KEYS[case])
+    assert "JOIN" not in lookup(rows.lazy(), table, ["key"]).explain()

@@ -78,6 +78,37 @@ def test_sums_do_not_depend_on_the_chunks(monkeypatch, rows, keys):
     assert found.sort(keys).equals(events.group_by(keys).agg(pl.sum("value")).sort(keys))
 
 
+@pytest.mark.parametrize("rows", [40, 10**6])
+def test_many_values_are_summed_in_shares_of_the_entities(monkeypatch, rows):
+    monkeypatch.setattr(passes, "_ROWS_A_CHUNK", 500)
+    monkeypatch.setattr(passes, "_CELLS_A_CHUNK", 21 * rows)
+    row, entity = pl.int_range(2000), pl.col(passes.ENTITY)
+    events = pl.select(pl.format("site {}", row * row % 97).alias(passes.ENTITY), value=row * 1.0)
+    values = [(pl.col("value") + place).alias(f"v{place}") for place in range(20)]
+    batches = pl.concat(part.lazy() for part in events.iter_slices(70))
+    found = passes.run_locally(batches, passes.Sums([entity], values))
+    expected = events.select(entity, *values).group_by(entity).agg(pl.all().sum())
+    assert found.sort(entity).equals(expected.sort(entity))
+    assert passes.run_locally(batches.clear(), passes.Sums([entity], values)).equals(found.clear())
+
+
+CHANGES = {
+    "a count": lambda rows: rows.with_columns(pl.col("n") + (pl.int_range(pl.len()) == 5)),
+    "the units of the counts": lambda rows: rows.with_columns(pl.col("user").reverse()),
+    "a row less": lambda rows: rows.filter(pl.int_range(pl.len()) != rows["n"].arg_max()),
+}
+
+
+@pytest.mark.parametrize("change", CHANGES)
+def test_totals_are_kept_only_while_the_file_stays_the_same(world, tmp_path, change):
+    world.events.write_parquet(path := tmp_path / "events.parquet")
+    panel = world.panel(pl.defer(lambda: pl.read_parquet(path), schema=world.events.schema))
+    assert panel.regression() is panel.regression()
+    changed = CHANGES[change](world.events)
+    changed.write_parquet(path)
+    same(panel.influence(), world.panel(changed).influence())
+
+
 def test_building_a_plan_reads_no_counts_and_running_it_reads_them_twice(world):
     reads = []
     events = source(world.events.with_columns(text=pl.lit("unused")), reads)

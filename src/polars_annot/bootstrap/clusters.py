@@ -7,20 +7,18 @@ from dataclasses import dataclass
 import polars as pl
 
 from polars_annot.bootstrap.scheme import Scheme
-from polars_annot.core.arrays import np
+from polars_annot.core.arrays import Ints, np
 from polars_annot.core.engine import plan_of
 from polars_annot.core.errors import DataError
-from polars_annot.core.groups import grouped
 from polars_annot.core.guards import require_rows, show
 from polars_annot.core.ids import require_present
-from polars_annot.core.random import KEY, u64, with_key
+from polars_annot.core.random import KEY, with_key
 from polars_annot.core.sorting import arg_sort, dense_rank
 
 CLUSTER = "__cluster"
 STRATUM = "__stratum"
 FIRST = "__first"
 SIZE = "__size"
-_MEMBERS = "__members"
 
 
 @dataclass(frozen=True)
@@ -42,19 +40,25 @@ class Clusters:
         """Find the clusters of `rows`, which has the columns `scheme.unit`."""
         require_rows(rows.height)
         require_present(plan_of(rows), "cluster", scheme.cluster)
-        numbered = plan_of(rows).select(scheme.unit).with_row_index(_MEMBERS)
-        plan = grouped(numbered, scheme.unit, pl.col(_MEMBERS)) if scheme.cluster else numbered
         # Keys sort alike whatever the ids' dtype. The values of a String and an Enum do not.
-        plan = with_key(plan, scheme.strata, 0, "stratum order", STRATUM)
-        found = with_key(plan, scheme.unit, 0, "cluster order").collect()
-        found = _settle_singletons(found, scheme)
-        stratum = dense_rank(found[STRATUM])
-        turn = arg_sort([stratum, found[KEY]])
-        members, stratum = found[_MEMBERS].rechunk().gather(turn), stratum.gather(turn)
-        sizes = members.list.len() if scheme.cluster else pl.ones(len(turn), pl.UInt32, eager=True)
-        spans = _runs(sizes).with_columns(stratum)
-        strata = _runs(stratum.rle().struct.field("len"))
-        return cls(members.explode() if scheme.cluster else members, spans, strata)
+        plan = with_key(plan_of(rows), scheme.strata, 0, "stratum order", STRATUM)
+        stratum, key = (
+            with_key(plan, scheme.unit, 0, "cluster order").select(STRATUM, KEY).collect()
+        )
+        stratum = dense_rank(stratum)
+        found = cls._sorted(stratum, key)
+        pool = _pool(found, rows, scheme)
+        return cls._sorted(dense_rank(stratum.replace(pool, pool[0])), key) if pool else found
+
+    @classmethod
+    def _sorted(cls, stratum: pl.Series, key: pl.Series) -> Clusters:
+        """From each row's stratum, numbered from 0, and the key of its cluster."""
+        order = arg_sort([stratum, key])
+        keys = key.to_numpy()[order]
+        first = np.flatnonzero(np.append(True, keys[1:] != keys[:-1]))
+        own = stratum.to_numpy()[order[first]]
+        spans = _runs(np.diff(first, append=len(order))).with_columns(pl.Series(STRATUM, own))
+        return cls(pl.Series(order.astype(np.uint32)), spans, _runs(np.bincount(own)))
 
     @property
     def count(self) -> int:
@@ -95,31 +99,26 @@ def _repeated(column: pl.Series, pick: pl.Series) -> pl.Series:
     return column[pick]
 
 
-def _runs(sizes: pl.Series) -> pl.DataFrame:
-    return pl.DataFrame({FIRST: sizes.cum_sum() - sizes, SIZE: sizes}).cast(pl.UInt32)
+def _runs(sizes: Ints) -> pl.DataFrame:
+    return pl.DataFrame({FIRST: sizes.cumsum() - sizes, SIZE: sizes}).cast(pl.UInt32)
 
 
-def _settle_singletons(found: pl.DataFrame, scheme: Scheme) -> pl.DataFrame:
-    """Deal with the strata that have one cluster, which every replicate would repeat."""
-    if scheme.singletons == "certain":
-        return found
+def _pool(found: Clusters, rows: pl.DataFrame, scheme: Scheme) -> list[int]:
+    """The strata to resample as one: those of one cluster, which every replicate would repeat."""
+    sizes = found.strata[SIZE].to_numpy()
+    lonely = np.flatnonzero(sizes == 1)
+    if scheme.singletons == "certain" or not len(lonely):
+        return []
     unit = "cluster" if scheme.cluster else "row"
-    if found.height == 1:
+    if found.count == 1:
         raise DataError(f"The frame has one {unit}, and a bootstrap needs at least two.")
-    sizes = found.group_by(STRATUM).agg(pl.len().alias(SIZE)).sort(SIZE, STRATUM)
-    lonely = sizes.filter(pl.col(SIZE) == 1)[STRATUM]
-    if lonely.is_empty():
-        return found
     if scheme.singletons == "raise":
-        names = found.filter(pl.col(STRATUM).is_in(lonely.implode())).sort(STRATUM)
+        names = pl.DataFrame(found.heads(rows.select(scheme.strata)))[found.strata[FIRST][lonely]]
         raise DataError(
             f"{len(lonely):,} of the strata {scheme.strata} have a single {unit}, which shows no "
-            f"variance: {show(names.select(scheme.strata))}. Merge them with similar strata, pass "
+            f"variance: {show(names)}. Merge them with similar strata, pass "
             "singletons='pool' to resample them as one stratum, or pass singletons='certain' if "
             "they were certain to be in the sample."
         )
-    pooled = sizes[STRATUM].head(max(len(lonely), 2))
-    in_pool = pl.col(STRATUM).is_in(pooled.implode())
-    return found.with_columns(
-        pl.when(in_pool).then(u64(pooled[0])).otherwise(STRATUM).alias(STRATUM)
-    )
+    pool: list[int] = np.argsort(sizes, kind="stable")[: max(len(lonely), 2)].tolist()
+    return pool

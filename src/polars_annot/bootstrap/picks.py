@@ -47,7 +47,7 @@ def draw_picks(
         if scheme.method == "bootknife":
             omit = _keyed(strata, start * n_strata, salt(scheme.seed, "leave out"))
             left_out = omit.select(_below(SIZE).alias(_LEFT_OUT)).collect().rechunk()
-            used = used.hstack(left_out.gather(used[STRATUM]))
+            used = used.hstack([left_out.to_series()[used[STRATUM]]])
         plan = _keyed(used, start * clusters.count, salt(scheme.seed, "resample"))
         plan = plan.with_columns(pick.alias(CLUSTER))
         pick = pl.col(CLUSTER)

@@ -83,7 +83,7 @@ def _resample(plan: pl.LazyFrame, scheme: Scheme) -> pl.LazyFrame:
 
     def parts(used: list[str]) -> Iterator[pl.DataFrame]:
         own = [name for name in rows.columns if name in used and name not in shared]
-        arranged = pl.DataFrame([rows[name][clusters.order] for name in own])
+        arranged = rows.select(own)[clusters.order] if own else pl.DataFrame()
         heads = clusters.heads(rows.select(name for name in shared if name in used))
 
         def expand(picks: pl.DataFrame) -> pl.DataFrame:

@@ -93,6 +93,9 @@ def defer(
         wanted = list(schema) if columns is None else columns
         tested = [] if predicate is None else predicate.meta.root_names()
         plan = resolve([*wanted, *tested]).plan
+        if (own := getattr(plan, "_annot_batches", None)) is not None:
+            yield from own(columns, predicate, n_rows, None)
+            return
         if n_rows is not None:
             plan = plan.head(n_rows)
         if predicate is not None:
@@ -122,7 +125,9 @@ def stream(
             if n_rows == 0:
                 return
 
-    return register_io_source(batches, schema=schema, is_pure=True)
+    result = register_io_source(batches, schema=schema, is_pure=True)
+    result._annot_batches = batches  # type: ignore[attr-defined]
+    return result
 
 
 def hold(plan: pl.LazyFrame) -> Source:

@@ -9,12 +9,14 @@ import polars as pl
 
 from polars_annot.core.arrays import np
 from polars_annot.core.engine import is_small
-from polars_annot.core.random import as_bits, salt, u64
+from polars_annot.core.random import as_bits, u64
 
 _PLACE = "__lookup_place"
 _BITS = "__lookup_bits"
-_FEW_KEYS = 2**12
-_MOST_TRIES = 1000
+_SPREAD = 0x9E3779B97F4A7C15
+_GAPS = 2**12
+_MOST_HASHED = 2**20
+_MOST_ROUNDS = 200
 
 
 def lookup(plan: pl.LazyFrame, table: pl.DataFrame, on: Sequence[str]) -> pl.LazyFrame:
@@ -32,12 +34,12 @@ def lookup(plan: pl.LazyFrame, table: pl.DataFrame, on: Sequence[str]) -> pl.Laz
     return plan.join(table.lazy(), on=on, how="left", nulls_equal=True, maintain_order="left")
 
 
-def matched(plan: pl.LazyFrame, table: pl.DataFrame) -> pl.LazyFrame:
-    """Like `lookup` on the table's first column, in any order and without the unmatched rows."""
-    key = table.to_series()
-    if key.has_nulls() or (placed := _with_place(plan, key)) is None:
-        return plan.join(table.lazy(), on=key.name, build_side="force_right")
-    return _gathered(placed.drop_nulls(_PLACE), table.drop(key.name))
+def matched(plan: pl.LazyFrame, table: pl.DataFrame, on: Sequence[str]) -> pl.LazyFrame:
+    """Like `lookup`, in any order and without the unmatched rows. A null key matches nothing."""
+    key = table[on[0]]
+    if len(on) > 1 or key.has_nulls() or (placed := _with_place(plan, key)) is None:
+        return plan.join(table.lazy(), on=on, build_side="force_right")
+    return _gathered(placed.drop_nulls(_PLACE), table.drop(on))
 
 
 def _with_place(plan: pl.LazyFrame, key: pl.Series) -> pl.LazyFrame | None:
@@ -49,30 +51,39 @@ def _with_place(plan: pl.LazyFrame, key: pl.Series) -> pl.LazyFrame | None:
     hashable = key.dtype in (pl.String, pl.Int32, pl.Int64, pl.UInt64)
     return (
         _with_hashed_place(plan, key)
-        if hashable and len(key) <= _FEW_KEYS and not is_small(plan)
+        if hashable and len(key) <= _MOST_HASHED and not is_small(plan)
         else None
     )
 
 
 def _with_hashed_place(plan: pl.LazyFrame, key: pl.Series) -> pl.LazyFrame | None:
-    """By a multiplier that gives each key's 64 bits a slot of their own in a small table."""
+    """By a perfect hash: each bucket of keys has a multiplier that sends them to free slots."""
     bits = as_bits(key.name, key.dtype)
     own = key.to_frame().select(bits).to_series()
-    width = (len(key) ** 2 // 8 + 64).bit_length()  # over one multiplier in 55 will do
-    for attempt in range(_MOST_TRIES):
-        factor = salt(attempt, "slot") | 1
-        slots = own.to_numpy() * np.uint64(factor) >> np.uint64(64 - width)
-        if np.diff(np.sort(slots)).all():
+    width, values = len(key).bit_length() + 3, own.to_numpy()
+    random, shift = np.random.default_rng(0), 64 - width
+    bucket = (values * np.uint64(_SPREAD) >> np.uint64(shift + 2)).view(np.intp)
+    factors, places = np.zeros(2 ** (width - 2), np.uint64), np.zeros(2**width, np.uint32)
+    crowded, numbers = bucket, np.arange(len(key))
+    for _ in range(_MOST_ROUNDS):
+        factors[crowded] = random.integers(2**64, size=len(crowded), dtype=np.uint64)
+        slots = (values * factors[bucket] >> np.uint64(shift)).view(np.intp)
+        places[slots] = numbers
+        if not len(lost := np.flatnonzero(places[slots] != numbers)):
             break
+        crowded = bucket[np.append(lost, places[slots[lost]])]
     else:
         return None
-    places = np.zeros(2**width, np.uint16)
-    places[slots] = np.arange(len(key))
-    slot = (pl.col(_BITS) * u64(factor) // u64(2 ** (64 - width))).cast(pl.UInt32)
-    guess = pl.lit(pl.Series(places)).gather(slot).cast(pl.UInt32)
+    number = pl.col(_BITS)
+    factor = pl.lit(pl.Series(factors)).gather(_top(number * u64(_SPREAD), width - 2))
+    guess = pl.lit(pl.Series(places)).gather(_top(number * factor, width))
     plan = plan.with_columns(bits.alias(_BITS)).with_columns(guess.alias(_PLACE))
-    found = pl.lit(own).gather(pl.col(_PLACE)) == pl.col(_BITS)
+    found = pl.lit(own).gather(pl.col(_PLACE)) == number
     return plan.with_columns(pl.when(found).then(_PLACE)).drop(_BITS)
+
+
+def _top(bits: pl.Expr, width: int) -> pl.Expr:
+    return (bits // u64(2 ** (64 - width))).cast(pl.UInt32)
 
 
 def _serial_place(key: pl.Series) -> pl.Expr | None:
@@ -81,7 +92,7 @@ def _serial_place(key: pl.Series) -> pl.Expr | None:
         return None
     numbers = key.to_physical()
     low, high = cast(tuple[int, int], (numbers.min(), numbers.max()))
-    if high - low > 2 * len(key) + _FEW_KEYS or max(-low, high) >= 2**62:
+    if high - low > 2 * len(key) + _GAPS or max(-low, high) >= 2**62:
         return None
     number = pl.col(key.name).to_physical()
     offset = number.cast(pl.Int64, strict=False) - low

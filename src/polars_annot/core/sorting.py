@@ -39,8 +39,8 @@ def _ordinal(column: pl.Series) -> Keys:
     """Unsigned integers in the same order as the values."""
     dtype, sign = column.dtype, np.uint64(2**63)
     if not column.has_nulls():
-        if dtype == pl.UInt64:
-            return column.to_numpy()
+        if dtype in (pl.UInt32, pl.UInt64):
+            return column.to_numpy().astype(np.uint64, copy=False)
         if dtype.is_float():
             # Adding 0.0 merges the two zeros; NaN has many bit patterns.
             bits = (column.cast(pl.Float64).fill_nan(float("nan")).to_numpy() + 0.0).view(np.int64)
@@ -69,12 +69,24 @@ def _arg_sort(keys: list[Keys]) -> Ints:
     if not keys:
         return order
     packed >>= np.uint64(low_bits)
-    follows = np.append(False, packed[1:] == packed[:-1])
-    tied = np.flatnonzero(follows | np.roll(follows, -1))
-    if len(tied):
-        rows = order[tied]
+    # Only a run of ties in which some key differs is out of order.
+    tied = packed[1:] == packed[:-1]
+    near = (
+        slice(None)
+        if 4 * np.count_nonzero(tied) > n_rows
+        else np.append(tied, False) | np.append(False, tied)
+    )
+    rows, packed_near = order[near], packed[near]
+    differs = np.any([(own := key.take(rows))[1:] != own[:-1] for key in keys], axis=0)
+    runs = np.unique(packed_near[1:][differs & (packed_near[1:] == packed_near[:-1])])
+    if len(runs):
+        first = np.searchsorted(packed, runs)
+        sizes = np.searchsorted(packed, runs, "right") - first
+        run = np.repeat(np.arange(len(runs)), sizes)
+        again = np.arange(len(run)) + (first + sizes - sizes.cumsum())[run]
+        rows = order[again]
         rest = [key[rows] for key in keys]
         if cut:
             rest[0] = (rest[0] - least) & np.uint64(2**cut - 1)
-        order[tied] = rows[_arg_sort([np.cumsum(~follows[tied], dtype=np.uint64), *rest])]
+        order[again] = rows[_arg_sort([run.view(np.uint64), *rest])]
     return order

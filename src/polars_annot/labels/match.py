@@ -7,6 +7,7 @@ from collections.abc import Sequence
 import polars as pl
 
 from polars_annot.core.errors import DataError
+from polars_annot.core.lookup import matched
 from polars_annot.core.record import SEAL, SELECTED
 from polars_annot.core.seal import with_row_key
 from polars_annot.labels.answers import WITNESS, Answers
@@ -37,8 +38,8 @@ def matching_rows(
     keys, rows = answers.keys, answers.rows
     plan = with_keys(plan if answers.record is None else plan.filter(SELECTED), answers)
     own = [pl.col(answers.witness).cast(pl.String).alias(_OWN)] if answers.witness else []
-    plan = plan.select(*keys, *columns, *own).join(rows.lazy(), on=keys, how="semi")
-    found = plan.unique().collect()
+    plan, answered = plan.select(*keys, *columns, *own), rows.select(keys).unique()
+    found = matched(plan, answered, keys).collect().unique()
     if strict and (unknown := rows.join(found, on=keys, how="anti", maintain_order="left")).height:
         cause = (
             "are not selected rows of this sample: {}. The sheet comes from another draw or a "

@@ -25,6 +25,7 @@ _ROWS_A_CHUNK = 2 * 10**7
 _CELLS_A_CHUNK = 54 * 10**6
 # Sums are merged in this many shares of their keys, so that no merge copies them all at once.
 _SHARES = 16
+_MANY_VALUES = 8
 _ROWS_BEFORE_MERGING = 2**16
 
 
@@ -48,7 +49,7 @@ class Sums:
     def terms(self, events: pl.LazyFrame) -> pl.LazyFrame:
         """The keys and values of each row that counts."""
         for table in self.tables:
-            events = matched(events, table)
+            events = matched(events, table, table.columns[:1])
         return events.select(*self.keys, *self.values)
 
     def of(self, terms: pl.LazyFrame) -> pl.DataFrame:
@@ -104,6 +105,8 @@ def run_locally(events: pl.LazyFrame, sums: Sums) -> pl.DataFrame:
     terms = sums.terms(events)
     schema = terms.collect_schema()
     rows = min(_CELLS_A_CHUNK // len(schema), _ROWS_A_CHUNK // (6 if sums.lean else 1))
+    if len(sums.values) > _MANY_VALUES and sums.keys[0].meta.eq(pl.col(ENTITY)):
+        return sums.merge(_by_shares(events, sums, rows))
     batches = batches_of(terms, in_order=False)
     start = [pl.DataFrame(schema=schema), *_leading(batches, min(engine.SMALL_ROWS, rows))]
     if sum(batch.height for batch in start) <= min(engine.SMALL_ROWS, rows):
@@ -123,6 +126,16 @@ def run_locally(events: pl.LazyFrame, sums: Sums) -> pl.DataFrame:
         yield found
 
     return sums.merge(parts())
+
+
+def _by_shares(events: pl.LazyFrame, sums: Sums, rows: int) -> Iterator[pl.DataFrame]:
+    """A chunk of many values is too short for entities to recur, unless it has only a few."""
+    batches = batches_of(events, in_order=False)
+    for first in chain([next(batches, events.clear().collect())], batches):
+        chunk = pl.concat(_leading(chain([first], batches), _ROWS_A_CHUNK // 2))
+        share = pl.col(ENTITY).hash() % (2 * chunk.height // rows + 1)
+        pieces = chunk.with_columns(share.alias(_ROW)).partition_by(_ROW, include_key=False)
+        yield pl.concat(sums.of(sums.terms(plan_of(piece))) for piece in pieces or [chunk])
 
 
 def _leading(batches: Iterator[pl.DataFrame], rows: int) -> Iterator[pl.DataFrame]:
