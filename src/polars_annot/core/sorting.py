@@ -11,7 +11,7 @@ from collections.abc import Sequence
 
 import polars as pl
 
-from polars_annot.core.arrays import Ints, Keys, np
+from polars_annot.core.arrays import Flags, Ints, Keys, np
 from polars_annot.core.engine import plan_of
 from polars_annot.core.lookup import lookup
 
@@ -71,11 +71,9 @@ def _arg_sort(keys: list[Keys]) -> Ints:
     packed >>= np.uint64(low_bits)
     # Only a run of ties in which some key differs is out of order.
     tied = packed[1:] == packed[:-1]
-    near = (
-        slice(None)
-        if 4 * np.count_nonzero(tied) > n_rows
-        else np.append(tied, False) | np.append(False, tied)
-    )
+    near: slice | Flags = slice(None)
+    if 4 * np.count_nonzero(tied) < n_rows:
+        near = np.append(tied, False) | np.append(False, tied)
     rows, packed_near = order[near], packed[near]
     differs = np.any([(own := key.take(rows))[1:] != own[:-1] for key in keys], axis=0)
     runs = np.unique(packed_near[1:][differs & (packed_near[1:] == packed_near[:-1])])
