@@ -15,10 +15,11 @@ from polars_annot.core.vectors import INFLUENCE, TEXT, fields_of
 from polars_annot.estimate.domain import Domain
 from polars_annot.estimate.exposure import Exposure, entity_column
 from polars_annot.estimate.grouping import divide
+from polars_annot.estimate.guess import Guess
 from polars_annot.estimate.interval import margins
 from polars_annot.estimate.linear import Linear
 from polars_annot.estimate.process import process_covariance, process_share
-from polars_annot.estimate.proxy import Guess, predict
+from polars_annot.estimate.proxy import predict
 from polars_annot.estimate.request import Options, Request, label_columns
 from polars_annot.estimate.result import estimate, figures, tabulate, with_terms
 from polars_annot.estimate.sample import Sample

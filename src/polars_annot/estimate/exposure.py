@@ -13,7 +13,7 @@ from polars_annot.core.errors import DataError, SampleError
 from polars_annot.core.guards import show
 from polars_annot.core.record import require_columns
 from polars_annot.estimate.grouping import Grouping
-from polars_annot.estimate.proxy import Guess
+from polars_annot.estimate.guess import Guess
 from polars_annot.estimate.sample import GROUP, Sample
 from polars_annot.estimate.variance import Units
 from polars_annot.panel.counts import TOTAL

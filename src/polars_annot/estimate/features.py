@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from polars_annot.core.arrays import Floats, np
+from polars_annot.core.arrays import Flags, Floats, Ints, np
 from polars_annot.core.columns import clamp
 from polars_annot.core.vectors import TEXT, fields_of, indicator
 from polars_annot.estimate.sample import Sample
@@ -18,17 +18,35 @@ _INDICATOR = 2.0
 
 
 @dataclass(frozen=True)
+class End:
+    """The way from a proxy's median among the sampled rows to its least or its greatest value.
+
+    Attributes:
+        distance: How far along a row lies: 0 at the median and 1 at the end.
+        seen: That, for the sampled rows.
+        change: How much each feature changes on the way.
+    """
+
+    distance: pl.Expr
+    seen: Floats
+    change: Floats
+
+
+@dataclass(frozen=True)
 class Features:
     """The numbers that proxies stand for: each is `(expression - centre) / scale`.
 
     Attributes:
         numbers: The expressions that come from numeric proxies.
         levels: For each categorical proxy, the values that have an indicator. They come last.
+        sources: For each numeric proxy, its expression, its sampled values and its places in
+            `numbers`.
         matrix: One row a feature and one column a sampled row.
     """
 
     numbers: list[pl.Expr]
     levels: dict[str, list[str | None]]
+    sources: list[tuple[pl.Expr, Floats, slice]]
     centre: Floats
     scale: Floats
     matrix: Floats
@@ -40,19 +58,25 @@ class Features:
         levels: dict[str, list[str | None]] = {}
         for proxy in proxies:
             if isinstance(dtype := sample.rows.schema[proxy], TEXT):
-                levels[proxy] = _common_levels(sample.rows[proxy])
+                levels[proxy] = _levels(sample, proxy)
             elif isinstance(dtype, pl.Struct):
                 raw += fields_of(proxy, dtype).values()
             else:
                 raw.append(pl.col(proxy).cast(pl.Float64))
         seen = sample.evaluate(raw) if raw else ()
-        numbers = [part for pair in zip(raw, seen, strict=True) for part in _tamed(*pair)]
+        numbers: list[pl.Expr] = []
+        sources = []
+        for value, own in zip(raw, seen, strict=True):
+            if parts := _tamed(value, own):
+                sources.append((value, own, slice(len(numbers), len(numbers) + len(parts))))
+                numbers += parts
         every = [*numbers, *_indicators(levels)]
         matrix = sample.evaluate(every) if every else np.empty((0, sample.rows.height))
         centre, scale = matrix.mean(axis=1), matrix.std(axis=1)
         scale[len(numbers) :] = 1 / _INDICATOR
         scale[scale == 0] = 1.0
-        return cls(numbers, levels, centre, scale, (matrix - centre[:, None]) / scale[:, None])
+        matrix = (matrix - centre[:, None]) / scale[:, None]
+        return cls(numbers, levels, sources, centre, scale, matrix)
 
     def each(self) -> list[pl.Expr]:
         """Every feature as an expression."""
@@ -60,6 +84,35 @@ class Features:
             [*self.numbers, *_indicators(self.levels)], self.centre, self.scale, strict=True
         )
         return [(value - centre) / scale for value, centre, scale in parts]
+
+    def without_pairs(self, unit: Ints, known: Flags) -> Floats | None:
+        """`matrix` without the levels that just two labelled units have, if there are any.
+
+        Each of the two predicts the other, but as many such levels were missed as were seen
+        twice (Good 1953), and no residual shows those.
+        """
+        matrix = None
+        for place in range(len(self.numbers), len(self.matrix)):
+            absent = -self.centre[place] / self.scale[place]
+            if len(np.unique(unit[known & (self.matrix[place] > absent + 1)])) == 2:
+                matrix = self.matrix.copy() if matrix is None else matrix
+                matrix[place] = absent
+        return matrix
+
+    def ends(self) -> list[End]:
+        """Both ends of each numeric proxy."""
+        found = []
+        for value, seen, places in self.sources:
+            rows = np.flatnonzero(np.isfinite(seen))
+            least, middle, most = rows[np.argsort(seen[rows])[[0, (len(rows) - 1) // 2, -1]]]
+            for end in (least, most):
+                if length := float(seen[end] - seen[middle]):
+                    change = np.zeros(len(self.matrix))
+                    change[places] = self.matrix[places, end] - self.matrix[places, middle]
+                    distance = (value - float(seen[middle])) / length
+                    own = (seen - seen[middle]) / length
+                    found.append(End(distance.fill_nan(0.0).fill_null(0.0), own, change))
+        return found
 
     def linear(self, intercept: float, slopes: Floats) -> pl.Expr:
         """`intercept + slopes . features`, with one lookup for each categorical proxy."""
@@ -79,11 +132,18 @@ def _indicators(levels: dict[str, list[str | None]]) -> list[pl.Expr]:
     return [indicator(name, level) for name, values in levels.items() for level in values]
 
 
-def _common_levels(column: pl.Series) -> list[str | None]:
-    """A level seen once teaches nothing that could be checked."""
-    counts = column.cast(pl.String).alias("level").value_counts().filter(pl.col("count") > 1)
-    common = counts.sort("count", "level", descending=[True, False]).head(_MOST_LEVELS)
-    return common["level"].to_list()
+def _levels(sample: Sample, name: str) -> list[str | None]:
+    """The values in the sample. Of too many, those that are common in the frame.
+
+    The sample's own counts would favour each row's level, and so bias the cross-fitting.
+    """
+    level = pl.col(name).cast(pl.String).alias("level")
+    seen = sample.rows.select(level.unique().sort())
+    if seen.height > _MOST_LEVELS:
+        counts = sample.frame.group_by(level).agg(count=pl.len())
+        common = counts.top_k(_MOST_LEVELS, by=["count", "level"]).collect()
+        seen = seen.join(common, on="level", how="semi", nulls_equal=True, maintain_order="left")
+    return seen.to_series().to_list()
 
 
 def _tamed(value: pl.Expr, seen: Floats) -> list[pl.Expr]:

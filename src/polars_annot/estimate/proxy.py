@@ -3,16 +3,18 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import replace
 
 import polars as pl
 
 from polars_annot.core.arrays import Floats, Ints, np
-from polars_annot.core.columns import clamp, real
+from polars_annot.core.columns import real
 from polars_annot.core.errors import DataError
 from polars_annot.core.vectors import indicator
+from polars_annot.estimate.extrapolation import extrapolated
 from polars_annot.estimate.features import Features
 from polars_annot.estimate.grouping import Grouping, divide
+from polars_annot.estimate.guess import Guess
 from polars_annot.estimate.ridge import MOST_FOLDS, cross_fit
 from polars_annot.estimate.sample import Sample, of_group
 from polars_annot.estimate.values import Values
@@ -20,44 +22,6 @@ from polars_annot.estimate.values import Values
 # A group with this many labels may depart from the common fit, along this many features.
 _OWN_FIT_LABELS = 30
 _OWN_FIT_FEATURES = 8
-
-
-@dataclass(frozen=True)
-class Guess:
-    """A prediction of each label on every row of the frame.
-
-    Attributes:
-        expressions: The prediction, one a label.
-        fitted: Their values on the sampled rows.
-        unseen: What stands in for those: predictions made without the row's own label.
-    """
-
-    expressions: list[pl.Expr]
-    fitted: Floats
-    unseen: Floats
-
-    @classmethod
-    def fixed(cls, sample: Sample, expressions: list[pl.Expr]) -> Guess:
-        """A prediction that owes nothing to the labels."""
-        values = sample.evaluate(expressions)
-        return cls(expressions, values, values)
-
-    def plus(self, other: Guess) -> Guess:
-        """The sum, label by label."""
-        sums = [a + b for a, b in zip(self.expressions, other.expressions, strict=True)]
-        return Guess(sums, self.fitted + other.fitted, self.unseen + other.unseen)
-
-    def scaled(self, centre: Floats, scale: Floats) -> Guess:
-        """Less `centre` and over `scale`, which have one row a label."""
-        parts = zip(self.expressions, centre[:, 0], scale[:, 0], strict=True)
-        expressions = [(value - middle) / size for value, middle, size in parts]
-        return Guess(expressions, (self.fitted - centre) / scale, (self.unseen - centre) / scale)
-
-    def within(self, low: Floats, high: Floats) -> Guess:
-        """Clipped to limits, which have one row a label."""
-        parts = zip(self.expressions, low[:, 0], high[:, 0], strict=True)
-        expressions = [clamp(value, float(least), float(most)) for value, least, most in parts]
-        return Guess(expressions, np.clip(self.fitted, low, high), np.clip(self.unseen, low, high))
 
 
 def predict(
@@ -99,22 +63,27 @@ def predict(
     labels = np.nan_to_num((values.matrix - centre) / scale)
 
     everyone = Grouping(np.zeros(len(fold), np.intp), 1)
-    (fit,), unseen = cross_fit(features.matrix, labels, weight, fold, everyone)
+    (fit,), held_out = cross_fit(features.matrix, labels, weight, fold, everyone)
     fit = fit * scale.T
     fit[0] += centre[:, 0]
     expressions = [features.linear(column[0], column[1:]) for column in fit.T]
-    fitted = fit[:1].T + fit[1:].T @ features.matrix
+    fitted, unseen = fit[:1].T + fit[1:].T @ features.matrix, held_out(features.matrix)
     guess = Guess(expressions, fitted, centre + scale * unseen).within(values.low, values.high)
-    if not (by_group and request.domain):
-        return guess
-    controls = Guess(features.each(), features.matrix, features.matrix)
-    if len(features.matrix) > _OWN_FIT_FEATURES:
-        controls = guess.scaled(centre, scale)
-    if len(controls.expressions) > _OWN_FIT_FEATURES:
-        return guess
-    left = (values.matrix - guess.unseen) / scale
-    own = _fit_in_groups(sample, left, controls, weight, fold)
-    return guess if own is None else guess.plus(own.scaled(0 * scale, 1 / scale))
+    if (plain := features.without_pairs(unit, known)) is not None:
+        wary = np.clip(centre + scale * held_out(plain), values.low, values.high)
+        guess = replace(guess, lucky=guess.unseen - wary)
+    own = None
+    if by_group and request.domain:
+        controls = Guess(features.each(), features.matrix, features.matrix)
+        if len(features.matrix) > _OWN_FIT_FEATURES:
+            controls = guess.scaled(centre, scale)
+        if len(controls.expressions) <= _OWN_FIT_FEATURES:
+            own = _fit_in_groups(
+                sample, (values.matrix - guess.unseen) / scale, controls, weight, fold
+            )
+    if own is not None:
+        guess = guess.plus(own := own.scaled(0 * scale, 1 / scale))
+    return extrapolated(guess, own, values, sample, features, fit[1:])
 
 
 def shrunk(sample: Sample, label: Floats, guess: Guess) -> Guess:
@@ -160,7 +129,7 @@ def _fit_in_groups(
     design = np.vstack([np.ones(len(fold)), controls.fitted])
     fitted = np.einsum("npk,pn->kn", table[np.maximum(sample.group, 0)], design)
     unseen = fitted.copy()
-    unseen[:, rows] = held_out
+    unseen[:, rows] = held_out(controls.unseen[:, rows])
     return Guess(expressions, fitted, unseen)
 
 

@@ -15,8 +15,9 @@ from polars_annot.core.columns import Column, Table
 from polars_annot.core.errors import ArgumentError
 from polars_annot.estimate.domain import Domain
 from polars_annot.estimate.grouping import Grouping
+from polars_annot.estimate.guess import Guess
 from polars_annot.estimate.interval import margins
-from polars_annot.estimate.proxy import Guess, predict, shrunk
+from polars_annot.estimate.proxy import predict, shrunk
 from polars_annot.estimate.request import Options, Request, one_label
 from polars_annot.estimate.result import Figures, estimate, figures, stack, tabulate, with_terms
 from polars_annot.estimate.sample import Sample, of_group

@@ -18,8 +18,9 @@ from polars_annot.core.terms import collinear, require_features, terms_of
 from polars_annot.estimate.domain import Domain, require_reachable
 from polars_annot.estimate.glm import Batch, Fit
 from polars_annot.estimate.grouping import Grouping
+from polars_annot.estimate.guess import Guess
 from polars_annot.estimate.linear import Linear
-from polars_annot.estimate.proxy import Guess, predict, shrunk
+from polars_annot.estimate.proxy import predict, shrunk
 from polars_annot.estimate.request import Options, Request, one_label
 from polars_annot.estimate.result import estimate, figures, tabulate, with_terms
 from polars_annot.estimate.sample import GROUP, Sample, of_group

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+
 from polars_annot.core.arrays import Floats, Ints, np
 from polars_annot.estimate.grouping import Grouping, divide
 
@@ -17,7 +19,7 @@ _TEMPERATURE = 2.0
 
 def cross_fit(
     features: Floats, labels: Floats, weight: Floats, fold: Ints, groups: Grouping
-) -> tuple[Floats, Floats]:
+) -> tuple[Floats, Callable[[Floats], Floats]]:
     """Fit each label in each group, on all folds and on all but one.
 
     Every penalty and every way of scaling the features is a candidate, and so is no effect at
@@ -29,7 +31,7 @@ def cross_fit(
 
     Returns:
         The coefficients of the whole fits, by group, then intercept and features, then label;
-        and each row's prediction from the fit that did not see its fold.
+        and a function from features to each row's prediction by the fit that did not see its fold.
     """
     n_folds, size = int(fold.max()) + 1, len(features) + 1
     design = np.vstack([np.ones(len(weight)), features])
@@ -50,10 +52,13 @@ def cross_fit(
     odds[0] *= _NO_EFFECT * np.sqrt(size - 1) * (len(odds) - 1) + 1e-12
     blend = np.einsum("cgfpk,cgk->gfpk", fits, odds / odds.sum(axis=0))
 
-    unseen = np.zeros_like(labels)
-    for place, feature in enumerate(design):
-        unseen += feature * blend[groups.codes, fold, place].T
-    return blend[:, -1], unseen
+    def held_out(features: Floats) -> Floats:
+        unseen = blend[groups.codes, fold, 0].T
+        for place, feature in enumerate(features, start=1):
+            unseen += feature * blend[groups.codes, fold, place].T
+        return np.asarray(unseen)
+
+    return blend[:, -1], held_out
 
 
 def _candidates(products: Floats, size: int) -> Floats:

@@ -85,7 +85,12 @@ def _jumps(
         step = cells.collapse(linear.step) / cells.sizes
         misses = np.minimum(misses, np.floor(divide(abs(miss), step)))
     disagreements = cells.by.sum(misses * (chance > 0))
-    worst = cells.by.max(divide(abs(miss), span))
+    relative = divide(abs(miss), span)
+    if cells.units.clusters is not None:
+        # A small cluster's mean strays further than that of the large ones, which count the most.
+        large = divide(cells.by.sum(cells.sizes * span**2), cells.by.sum(span**2))
+        relative *= np.minimum(divide(cells.sizes, cells.by.spread(large), 1.0), 1.0) ** 0.5
+    worst = cells.by.max(relative)
     reach = worst + np.maximum(1 - worst, 0) / (1 + (disagreements / _HALF_TRUSTED) ** 2)
     # Missing k units with chance c each is as likely as missing -k log(c) of a Poisson count.
     with np.errstate(divide="ignore"):

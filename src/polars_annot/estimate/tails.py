@@ -61,6 +61,21 @@ def overhang(ordered: Floats, least: float, most: float) -> float:
     return float(max(min(_beyond(distances, lopsided), most - ordered[-1]), 0))
 
 
+def departures(ratios: Floats) -> tuple[float, float]:
+    """If most ratios are one value: the size that a ratio may have, and a factor on departures.
+
+    An audit in proportion to book values finds most of them right, and a few errors. An error
+    may be as large as the value itself, and the next one larger than those seen.
+    """
+    usual = float(np.median(ratios))
+    distances = abs(ratios - usual)
+    distances = np.sort(distances[distances > 1e-9 * abs(usual)])
+    if not usual or 2 * len(distances) >= len(ratios):
+        return 0.0, 0.0
+    further = max(_beyond(distances, 1.0), 0.0) / distances[-1] if len(distances) else 0.0
+    return abs(usual) + distances.max(initial=abs(usual)), further
+
+
 def _beyond(distances: Floats, lopsided: float) -> float:
     """For rising distances from the other end of the bulk, how far the next passes the last."""
     from scipy.special import exp1, gammaincinv, ndtri

@@ -11,8 +11,8 @@ from polars_annot.core.record import PI
 from polars_annot.estimate.cells import Cells
 from polars_annot.estimate.domain import Domain
 from polars_annot.estimate.grouping import divide
+from polars_annot.estimate.guess import Guess
 from polars_annot.estimate.linear import Linear
-from polars_annot.estimate.proxy import Guess
 from polars_annot.estimate.values import Values
 
 
@@ -50,6 +50,10 @@ def total(
     else:
         estimate = (base + groups.sum(lever * left)) * unit
         lever = lever * groups.spread(unit) if mean else lever
+    if guess is not None and guess.lucky is not None:
+        lucky = cells.take(guess.lucky)[:, None]
+        left = left + lucky
+        miss = miss + lucky - groups.spread(divide(groups.sum(lucky * size), drawn))
     miss *= lever
     error = miss if centre else lever * left
     if centre and guess is None:
@@ -62,7 +66,8 @@ def total(
     low, high = values.low[:, None], values.high[:, None]
     reach = high - low if centre or guess is not None else np.maximum(abs(low), abs(high))
     parts = {"estimate": estimate, "error": error, "process": process, "miss": miss}
-    parts |= _room(domain, values, labels, lever, unit) | {"bias": _trimmed(domain) * unit * reach}
+    parts |= _room(domain, values, labels, lever, unit)
+    parts["bias"] = (_trimmed(domain) * reach + _doubted(domain, guess)) * unit
     outputs = len(labels) * len(h)
     flat: dict[str, Any] = {k: part.reshape(outputs, part.shape[-1]) for k, part in parts.items()}
     if centre:
@@ -129,6 +134,13 @@ def _predicted(domain: Domain, guess: Guess, centre: bool) -> Floats:
     swap = (guess.unseen - guess.fitted)[:, None, cells.row] * domain.multipliers
     totals = sums[: len(swap)] + cells.groups.sum(swap) / sample.scored
     return totals * divide(domain.mass, sums[-1]) if rescale and domain.mass is not None else totals
+
+
+def _doubted(domain: Domain, guess: Guess | None) -> Floats | float:
+    """How far the rows beyond the proxies' sampled range could move the totals."""
+    if guess is None or not guess.doubt or domain.frame_sums is None:
+        return 0.0
+    return domain.frame_sums([domain.sample.when_scored(value) for value in guess.doubt], True)
 
 
 def _trimmed(domain: Domain) -> Floats:

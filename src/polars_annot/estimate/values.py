@@ -14,7 +14,7 @@ from polars_annot.core.engine import plan_of
 from polars_annot.core.errors import DataError
 from polars_annot.core.vectors import TEXT, indicator, levels_of
 from polars_annot.estimate.sample import Sample
-from polars_annot.estimate.tails import growth_with, overhang
+from polars_annot.estimate.tails import departures, growth_with, overhang
 
 # With this many labels, a mean is taken to lie within the range of those seen.
 _ENOUGH_TO_SHOW_RANGE = 30
@@ -151,4 +151,6 @@ def _describe(
     relative = np.sort((labels / size[sample.known])[random[sample.known]])
     factor = max(relative[0] / low if low < 0 else 0, relative[-1] / high if high > 0 else 0)
     tail = overhang(relative, least, most) / ((high - low) * factor)
+    ratio, further = departures((labels / sample.pi[sample.known])[random[sample.known]])
+    factor, tail = max(factor, ratio / max(-low, high)), max(tail, further)
     return (low, high, least, most, gap, tail), np.where(random, np.minimum(size * factor, 1), 1.0)

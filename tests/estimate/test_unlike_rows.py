@@ -1,0 +1,79 @@
+"""Intervals hold, and stay useful, where the frame has rows unlike any that was sampled."""
+
+import numpy as np
+import polars as pl
+import pytest
+
+import polars_annot as an
+from polars_annot.estimate import features
+
+ROWS, DRAWS = 6000, 200
+RANDOM = np.random.default_rng(0)
+SIZE = RANDOM.pareto(1.7, ROWS) + 0.05
+GROUP, LEVEL = RANDOM.integers(3, size=ROWS), np.minimum(RANDOM.zipf(1.5, ROWS), 300)
+NOISE = RANDOM.normal(size=ROWS)
+FRAME = pl.DataFrame(
+    {
+        "size": SIZE,
+        "squared": SIZE**2,
+        "coded": np.where(RANDOM.random(ROWS) < 0.003, 1e7, SIZE),
+        "group": GROUP,
+        "level": LEVEL.astype(str),
+        "cluster": RANDOM.zipf(1.6, ROWS) % 97 + 97 * RANDOM.integers(8, size=ROWS),
+        "noise": NOISE,
+        "close": SIZE + NOISE / 10,
+        "by_group": SIZE * (1 + GROUP) + NOISE / 10,
+        "by_level": RANDOM.normal(size=301)[LEVEL] + NOISE / 20,
+        "audited": SIZE * np.where(RANDOM.random(ROWS) < 0.03, RANDOM.lognormal(size=ROWS), 1),
+    }
+)
+
+
+def study(design, label, by=None, **options):
+    """Each group's coverage, root mean squared error, mean square `se`, and median width."""
+    draws = (an.draw(design, seed=seed) for seed in range(DRAWS))
+    found = pl.concat(an.estimate_mean(sample, label, by=by, **options) for sample in draws)
+    truth = FRAME.group_by(by or pl.lit(0)).agg(truth=pl.col(label).mean())
+    found = found.join(truth, on=by) if by else found.with_columns(truth=truth["truth"].item())
+    return found.group_by(by or "label").agg(
+        covered=pl.col("truth").is_between("ci_low", "ci_high").mean(),
+        error=((pl.col("estimate") - pl.col("truth")) ** 2).mean().sqrt(),
+        se=(pl.col("se") ** 2).mean().sqrt(),
+        width=(pl.col("ci_high") - pl.col("ci_low")).median(),
+    )
+
+
+@pytest.mark.parametrize(("proxy", "share"), [("size", 0.25), ("squared", 0.7), ("coded", 0.7)])
+def test_a_close_proxy_with_a_long_tail(proxy, share):
+    found = study(an.design_uniform(FRAME, 300), "close", proxy=proxy)
+    assert found["covered"].item() >= 0.93
+    assert found["error"].item() < share * FRAME["close"].std() / 300**0.5
+
+
+def test_groups_with_slopes_and_ranges_of_their_own():
+    found = study(an.design_uniform(FRAME, 450), "by_group", by="group", proxy="size")
+    assert found["covered"].min() >= 0.93
+
+
+@pytest.mark.parametrize("most_levels", [15, 100])
+def test_a_proxy_with_many_rare_levels(monkeypatch, most_levels):
+    monkeypatch.setattr(features, "_MOST_LEVELS", most_levels)
+    found = study(an.design_uniform(FRAME, 80), "by_level", proxy="level")
+    assert found["se"].item() == pytest.approx(found["error"].item(), rel=0.15)
+
+
+def test_an_audit_by_size_that_finds_few_errors():
+    assert study(an.design_pps(FRAME, 150, "size"), "audited")["covered"].item() >= 0.93
+
+
+def test_small_clusters_do_not_set_the_width_for_large_ones():
+    found = study(an.design_cluster(FRAME, 40, "cluster"), "noise")
+    assert found["covered"].item() >= 0.93
+    assert found["width"].item() < 4 * 3.92 * found["error"].item()
+
+
+def test_an_exact_proxy_is_followed_past_the_sample():
+    frame = pl.DataFrame({"x": np.arange(200.0)}).with_columns(y=3 * pl.col("x") + 1)
+    sample = an.declare(frame, selected=(pl.col("x") < 160) & (pl.col("x") % 2 == 0))
+    found = an.estimate_mean(sample, "y", proxy="x")
+    assert found["estimate"].item() == pytest.approx(frame["y"].mean(), rel=1e-3)
