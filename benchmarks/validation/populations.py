@@ -1,5 +1,7 @@
 """Frames whose labels are all known: the real data sets, and hard synthetic ones."""
 
+import shutil
+import subprocess
 from functools import cache
 
 import numpy as np
@@ -123,6 +125,56 @@ def ledger():
             "far": book * rng.lognormal(0, 1, ROWS),
             "error": book * (rng.random(ROWS) < 0.1),
         }
+    )
+
+
+@cache
+def unlike():
+    """Labels that follow a long-tailed size or a category closely, and very uneven clusters."""
+    rng = np.random.default_rng(6)
+    size, level = rng.pareto(2, ROWS) + 0.05, np.minimum(rng.zipf(1.5, ROWS), 300)
+    group, noise = rng.choice(3, ROWS, p=[0.5, 0.3, 0.2]), rng.normal(size=ROWS)
+    cluster = rng.zipf(1.6, ROWS) % 97 + 97 * rng.integers(8, size=ROWS)
+    return pl.DataFrame(
+        {
+            "id": np.arange(ROWS),
+            "size": size,
+            "level": level.astype(str),
+            "group": group,
+            "cluster": cluster,
+            "close": size + noise / 10,
+            "by_group": size * (1 + group) + noise / 10,
+            "by_level": rng.normal(size=301)[level] + noise / 20,
+            "by_cluster": rng.normal(size=cluster.max() + 1)[cluster] + noise,
+            "audited": size * np.where(rng.random(ROWS) < 0.03, rng.lognormal(size=ROWS), 1),
+        }
+    )
+
+
+# For populations that ship with R's `sampling` and `survey`: `y`, `x`, `stratum` and `cluster`.
+CENSUSES = {
+    "MU284": ("RMT85", "P75", "REG", "CL"),
+    "belgianmunicipalities": ("TaxableIncome", "Tot03", "Province", "Arrondiss"),
+    "swissmunicipalities": ("Pop65P", "POPTOT", "REG", "CT"),
+    "apipop": ("api00", "api99", "stype", "dnum"),
+}
+
+
+@cache
+def census(name):
+    """One of `CENSUSES`, or None without R and those packages."""
+    script = (
+        "data(MU284, belgianmunicipalities, swissmunicipalities, package = 'sampling'); "
+        f"data(api, package = 'survey'); write.csv({name}[c{CENSUSES[name]}], row.names = FALSE)"
+    )
+    if not shutil.which("Rscript"):
+        return None
+    done = subprocess.run(["Rscript", "-e", script], capture_output=True)
+    if done.returncode:
+        return None
+    names = ["y", "x", "stratum", "cluster"]
+    return pl.read_csv(done.stdout, new_columns=names, infer_schema_length=None).with_row_index(
+        "id"
     )
 
 

@@ -101,6 +101,43 @@ def synthetic():
     yield Scenario("clusters by size", world.clustered, by_size, targets, (6, 10))
 
 
+def unlike_rows():
+    close = {
+        "close": mean("close", proxy="size"),
+        "by group": mean("by_group", proxy="size", by="group"),
+    }
+    yield Scenario("unlike, uniform", world.unlike, an.design_uniform, close, (200, 1000))
+    levels = {"levels": mean("by_level", proxy="level")}
+    yield Scenario("unlike, rare levels", world.unlike, an.design_uniform, levels, (100,))
+    audit = {"audit": partial(an.estimate_total, label="audited")}
+    by_size = partial(an.design_pps, size="size")
+    yield Scenario("unlike, by size", world.unlike, by_size, audit, (50, 200))
+    clusters = partial(an.design_cluster, cluster="cluster")
+    yield Scenario(
+        "unlike, clusters", world.unlike, clusters, {"mean": mean("by_cluster")}, (10, 40)
+    )
+
+
+def censuses():
+    targets = {
+        "total": partial(an.estimate_total, label="y"),
+        "proxy": mean("y", proxy="x"),
+        "by stratum": mean("y", proxy="x", by="stratum"),
+        "regression": partial(an.estimate_regression, label="y", features="x"),
+    }
+    designs = {
+        "uniform": (an.design_uniform, 100),
+        "by size": (partial(an.design_pps, size="x"), 100),
+        "clusters": (partial(an.design_cluster, cluster="cluster"), 15),
+    }
+    for name in world.CENSUSES:
+        if world.census(name) is not None:
+            for kind, (design, n) in designs.items():
+                yield Scenario(
+                    f"{name}, {kind}", partial(world.census, name), design, targets, (n,)
+                )
+
+
 def judged(data):
     xstest, hanna, pandalm = (
         partial(world.items, data, name) for name in ("xstest", "hanna", "pandalm")
@@ -306,5 +343,6 @@ def panels(data):
 
 def scenarios(data):
     """Every scenario that can run, by name."""
-    found = [*synthetic(), *([*judged(data), *panels(data)] if data else [])]
+    found = [*synthetic(), *unlike_rows()]
+    found += [*censuses(), *judged(data), *panels(data)] if data else []
     return {scenario.name: scenario for scenario in found}

@@ -72,6 +72,33 @@ def test_small_clusters_do_not_set_the_width_for_large_ones():
     assert found["width"].item() < 4 * 3.92 * found["error"].item()
 
 
+def test_a_total_that_misses_its_largest_cluster():
+    frame = pl.DataFrame({"cluster": [0] * 300 + list(range(1, 701)), "y": 10 + NOISE[:1000]})
+    sample = an.declare(frame, selected=pl.col("cluster") % 10 == 5, cluster="cluster")
+    estimate, low, high = (
+        an.estimate_total(sample, "y").select("estimate", "ci_low", "ci_high").row(0)
+    )
+    assert estimate < 0.75 * frame["y"].sum()
+    assert low < frame["y"].sum() < high
+
+
+def test_a_group_of_rows_smaller_than_any_label_seen():
+    size = np.concatenate([np.full(3000, 1.0), np.linspace(50, 500, 200)])
+    frame = pl.DataFrame({"y": size * (1 + NOISE[:3200] / 20), "pi": size / 1000})
+    frame = frame.with_columns(chosen=(pl.int_range(3200) % 4 == 0) & (pl.col("pi") > 0.01))
+    found = an.estimate_mean(an.declare(frame, selected="chosen", pi="pi"), "y")
+    assert frame["y"].mean() < frame.filter("chosen")["y"].min()
+    assert found["ci_low"].item() < frame.filter("chosen")["y"].min()
+
+
+def test_a_slope_that_rests_on_rows_far_out():
+    frame = FRAME.with_columns(y=pl.col("size") * (1 + pl.col("noise") / 5))
+    truth, design = np.polyfit(frame["size"], frame["y"], 1)[0], an.design_uniform(frame, 100)
+    samples = (an.draw(design, seed=seed) for seed in range(DRAWS))
+    slopes = pl.concat(an.estimate_regression(s, "y", "size")[1] for s in samples)
+    assert slopes.select(pl.lit(truth).is_between("ci_low", "ci_high").mean()).item() >= 0.93
+
+
 def test_an_exact_proxy_is_followed_past_the_sample():
     frame = pl.DataFrame({"x": np.arange(200.0)}).with_columns(y=3 * pl.col("x") + 1)
     sample = an.declare(frame, selected=(pl.col("x") < 160) & (pl.col("x") % 2 == 0))

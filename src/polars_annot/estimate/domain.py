@@ -10,9 +10,10 @@ import polars as pl
 from polars_annot.core.arrays import Floats, np
 from polars_annot.core.columns import reduce
 from polars_annot.core.errors import SampleError
+from polars_annot.core.groups import grouped
 from polars_annot.core.record import PI
 from polars_annot.estimate.cells import Cells
-from polars_annot.estimate.sample import Sample, of_group
+from polars_annot.estimate.sample import GROUP, Sample, of_group
 
 FrameSums = Callable[[Sequence[pl.Expr], bool], Floats]
 
@@ -122,6 +123,8 @@ class Domain:
 
 def _beyond(domain: Domain, terms: Mapping[str, pl.Expr] | None) -> Floats | float:
     sample, cells = domain.sample, domain.cells
+    if sample.request.record.cluster:
+        return _beyond_in_clusters(domain, terms)
     drawn = sample.rows[PI].to_numpy()[cells.row]
     heaviest = cells.groups.max(abs(domain.multipliers) * (1 / drawn - 1))
     reached = (not terms) & ((1 - sample.least) <= 1.1 * heaviest * sample.least)
@@ -135,6 +138,25 @@ def _beyond(domain: Domain, terms: Mapping[str, pl.Expr] | None) -> Floats | flo
     rows = sample.domain_rows(list(parts.values())).with_columns(**parts)
     found = reduce(rows, sample.request.by, pl.col(*parts).sum()).drop(sample.request.by)
     return np.where(reached, 0.0, found.to_numpy().T)
+
+
+def _beyond_in_clusters(domain: Domain, terms: Mapping[str, pl.Expr] | None) -> Floats:
+    """The same for clusters, of which one may be much of the frame, and is then missed whole."""
+    sample, cells = domain.sample, domain.cells
+    odds = 1 / sample.rows[PI].to_numpy()[cells.row] - 1
+    heaviest = cells.by.max(cells.collapse(abs(domain.multipliers) * odds))
+    factors = list(terms.values()) if terms else [pl.lit(1.0)]
+    sizes = {f"__sum_{place}": factor.abs() for place, factor in enumerate(factors)}
+    rows = sample.domain_rows([*factors, pl.col(GROUP)]).with_columns(**sizes)
+    keys = [*sample.request.record.unit, *([GROUP] if sample.request.by else [])]
+    pi = pl.col(PI)
+    clusters = grouped(rows, keys, pl.col(*sizes).sum(), pi.min())
+    parts = (
+        pl.when(pi < 1).then(pl.col(name) - of_group(limit) * pi / (1 - pi)).clip(0.0).sum()
+        for name, limit in zip(sizes, heaviest, strict=True)
+    )
+    by = [GROUP] if sample.request.by else []
+    return reduce(clusters, by, *parts).drop(by).to_numpy().T
 
 
 def require_reachable(sample: Sample, reachable: bool, terms: list[str] | None) -> None:

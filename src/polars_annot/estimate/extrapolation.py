@@ -26,6 +26,8 @@ _CLOSE_FIT = 25
 _TRUSTED, _UNTRUSTED = 0.1, 0.5
 # Values past an empty stretch, whose ends are this factor apart, may be codes such as 9999.
 _GAP = 4.0
+# A row is unlike its group's labelled ones if it is twice as far out as they are, and this much.
+_NEAR = 0.1
 _LEAST_POWER = 0.05
 _END = 1 + 1e-12  # 1, but for rounding
 
@@ -55,7 +57,7 @@ def extrapolated(
     wanted = graded & ((missed * labels.shape[1] < _CLOSE_FIT) | (values.tail[:, 0] > 0))
     ends = features.ends() if wanted.any() else []
     limits = _limits(sample, [end.distance for end in ends])
-    ways = [way for way in zip(ends, limits, strict=True) if way[1] > 1 or own is not None]
+    ways = [way for way in zip(ends, limits, strict=True) if way[1] > 1 or sample.request.domain]
     if not ways:
         return guess
     trust = np.clip((_UNTRUSTED - missed) / (_UNTRUSTED - _TRUSTED), 0, 1)
@@ -68,12 +70,16 @@ def extrapolated(
             far = clamp(end.distance, 0.0, limit) ** power
             more = (far - 1).clip(0.0) * rise
             trusted, feared = trusted + more * (end.distance <= limit) * trust[label], feared + more
-            if own is not None:
+            if sample.request.domain:
                 seen = np.nan_to_num(end.seen, posinf=0).clip(0) ** power
-                reached, slope = _within_groups(sample, seen, own.fitted[label])
-                apart = _within_groups(sample, seen, guess.fitted[label])[1] - rise
-                slope = np.maximum(abs(slope), abs(apart)) * (slope != 0)
-                doubt[label] += (far - of_group(reached)).clip(0.0) * of_group(slope)
+                reached, slope = _within_groups(sample, seen, guess.fitted[label])
+                if own is not None:
+                    alone = _within_groups(sample, seen, own.fitted[label])[1]
+                    apart = np.maximum(abs(alone), abs(slope - rise)) * (alone != 0)
+                    doubt[label] += (far - of_group(reached)).clip(0.0) * of_group(apart)
+                if values.tail[label, 0]:
+                    outlying = far.clip(0.0, 1.0) - of_group(2 * reached + _NEAR)
+                    doubt[label] += outlying.clip(0.0) * abs(rise)
         least, most = float(values.least[label, 0]), float(values.most[label, 0])
         expressions[label] = clamp(trusted, least, most)
         doubt[label] += (clamp(feared, least, most) - clamp(flat, least, most)).abs()

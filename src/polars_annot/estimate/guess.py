@@ -7,9 +7,10 @@ from dataclasses import dataclass, replace
 
 import polars as pl
 
-from polars_annot.core.arrays import Floats, np
+from polars_annot.core.arrays import Floats
 from polars_annot.core.columns import clamp
 from polars_annot.estimate.sample import Sample
+from polars_annot.estimate.values import Values
 
 
 @dataclass(frozen=True)
@@ -48,8 +49,10 @@ class Guess:
         expressions = [(value - middle) / size for value, middle, size in parts]
         return Guess(expressions, (self.fitted - centre) / scale, (self.unseen - centre) / scale)
 
-    def within(self, low: Floats, high: Floats) -> Guess:
-        """Clipped to limits, which have one row a label."""
-        parts = zip(self.expressions, low[:, 0], high[:, 0], strict=True)
-        expressions = [clamp(value, float(least), float(most)) for value, least, most in parts]
-        return Guess(expressions, np.clip(self.fitted, low, high), np.clip(self.unseen, low, high))
+    def within(self, values: Values) -> Guess:
+        """Clipped to what each row's label is taken to reach."""
+        shares: Sequence[pl.Expr | float] = values.shares or [1.0] * len(self.expressions)
+        ends = zip(shares, values.low[:, 0].tolist(), values.high[:, 0].tolist(), strict=True)
+        limits = [(share * low, share * high) for share, low, high in ends]
+        expressions = [clamp(e, *own) for e, own in zip(self.expressions, limits, strict=True)]
+        return Guess(expressions, values.clipped(self.fitted), values.clipped(self.unseen))

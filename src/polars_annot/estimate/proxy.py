@@ -68,10 +68,11 @@ def predict(
     fit[0] += centre[:, 0]
     expressions = [features.linear(column[0], column[1:]) for column in fit.T]
     fitted, unseen = fit[:1].T + fit[1:].T @ features.matrix, held_out(features.matrix)
-    guess = Guess(expressions, fitted, centre + scale * unseen).within(values.low, values.high)
+    guess = Guess(expressions, fitted, centre + scale * unseen).within(values)
     if (plain := features.without_pairs(unit, known)) is not None:
-        wary = np.clip(centre + scale * held_out(plain), values.low, values.high)
-        guess = replace(guess, lucky=guess.unseen - wary)
+        wary = values.clipped(centre + scale * held_out(plain))
+        helped = abs(values.matrix - wary) > abs(values.matrix - guess.unseen)
+        guess = replace(guess, lucky=(guess.unseen - wary) * helped)
     own = None
     if by_group and request.domain:
         controls = Guess(features.each(), features.matrix, features.matrix)

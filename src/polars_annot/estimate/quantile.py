@@ -183,8 +183,7 @@ def _guess(sample: Sample, values: Values) -> Guesser:
         own = middle[None, np.maximum(sample.group, 0)]
         gap = found.plus(Guess([-of_group(middle)], -own, -own))
         ones = np.ones((1, 1))
-        return shrunk(
-            sample, under, gap.scaled(0 * ones, -width * ones).within(-ones / 2, ones / 2)
-        )
+        halves = replace(ranks, low=-ones / 2, high=ones / 2)
+        return shrunk(sample, under, gap.scaled(0 * ones, -width * ones).within(halves))
 
     return guess

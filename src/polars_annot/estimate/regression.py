@@ -19,6 +19,7 @@ from polars_annot.estimate.domain import Domain, require_reachable
 from polars_annot.estimate.glm import Batch, Fit
 from polars_annot.estimate.grouping import Grouping
 from polars_annot.estimate.guess import Guess
+from polars_annot.estimate.leverage import swing_of
 from polars_annot.estimate.linear import Linear
 from polars_annot.estimate.proxy import predict, shrunk
 from polars_annot.estimate.request import Options, Request, one_label
@@ -103,8 +104,13 @@ def _coefficients(
     domain = scores.mixed(back @ fit.inverse)
     leverage = (scores.mixed(own.inverse).multipliers * features).sum(axis=0, keepdims=True)
     lost = abs(back) @ ~fit.found.T > 0
+    linear = total(domain, values, Guess([], expected, expected), centre=False)
+    if family == "gaussian" and len(terms) > 1:
+        misses = abs(np.nan_to_num(values.matrix - fitted))[0, row]
+        swing = swing_of(scores, list(terms.values()), back) * groups.max(misses)
+        linear = replace(linear, bias=linear.bias + swing)
     return replace(
-        total(domain, values, Guess([], expected, expected), centre=False),
+        linear,
         estimate=np.where(lost, np.nan, back @ fit.coefficients.T),
         process=domain.multipliers * batch[1] * (values.matrix - fitted)[:, row],
         leverage=leverage * batch[1] * curvature,

@@ -78,15 +78,14 @@ def departures(ratios: Floats) -> tuple[float, float]:
 
 def _beyond(distances: Floats, lopsided: float) -> float:
     """For rising distances from the other end of the bulk, how far the next passes the last."""
-    from scipy.special import exp1, gammaincinv, ndtri
+    from scipy.special import exp1, gammaincinv, stdtrit
 
     if 1 < len(distances) <= _FEWEST and np.diff(distances).all():
         # Too few to show a tail, as with rare amounts among zeros: take it to be lognormal.
         logs = np.log(distances)
-        level = logs.mean() + max(logs.std(ddof=1), 1.0) * -ndtri(1 / _SAMPLES / len(logs))
-        return float(
-            max(lopsided, 0) * (min(math.exp(level), _SAMPLES * distances[-1]) - distances[-1])
-        )
+        steps = -stdtrit(len(logs) - 1, 1 / _SAMPLES / len(logs)) * math.sqrt(1 + 1 / len(logs))
+        level = min(logs.mean() + max(logs.std(ddof=1), 1.0) * steps, logs[-1] + math.log(_SAMPLES))
+        return float(max(lopsided, 0) * (math.exp(level) - distances[-1]))
     n_top = min(int(2 * math.sqrt(len(distances))), len(distances) // 2)
     if n_top < 2:
         return 0.0

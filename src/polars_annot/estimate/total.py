@@ -68,6 +68,9 @@ def total(
     parts = {"estimate": estimate, "error": error, "process": process, "miss": miss}
     parts |= _room(domain, values, labels, lever, unit)
     parts["bias"] = (_trimmed(domain) * reach + _doubted(domain, guess)) * unit
+    if not centre and cells.units.clusters is not None:
+        # A cluster larger than any that was drawn adds to a total even if its labels are usual.
+        parts["bias"] = parts["bias"] + domain.beyond * abs(offset) * unit
     outputs = len(labels) * len(h)
     flat: dict[str, Any] = {k: part.reshape(outputs, part.shape[-1]) for k, part in parts.items()}
     if centre:

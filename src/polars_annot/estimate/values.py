@@ -12,6 +12,7 @@ from polars_annot.core.arrays import Floats, np
 from polars_annot.core.columns import real
 from polars_annot.core.engine import plan_of
 from polars_annot.core.errors import DataError
+from polars_annot.core.record import PI
 from polars_annot.core.vectors import TEXT, indicator, levels_of
 from polars_annot.estimate.sample import Sample
 from polars_annot.estimate.tails import departures, growth_with, overhang
@@ -33,6 +34,7 @@ class Values:
         names: `label`, and `class` for a categorical one.
         n_parts: If rows add up to one (classes, soft labels), how many in a run do; else 0.
         scale: Where labels grow with `pi`, each sampled row's share of `low` and `high`.
+        shares: Then also that share as an expression, for each label.
     """
 
     matrix: Floats
@@ -45,6 +47,7 @@ class Values:
     names: pl.DataFrame
     n_parts: int = 0
     scale: Floats | None = None
+    shares: Sequence[pl.Expr] = ()
 
     @classmethod
     def of(cls, sample: Sample, columns: Sequence[str], *, ranks: bool = False) -> Values:
@@ -73,16 +76,19 @@ class Values:
         ]
         ranges, scales = zip(*figures, strict=True)
         low, high, least, most, gap, tail = np.array(ranges).T[:, :, None]
-        scale = None
+        scale, shares = None, []
         if any(own is not None for own in scales):
-            scale = np.array([np.ones(len(sample.pi)) if own is None else own for own in scales])
+            shares = [pl.lit(1.0) if own is None else own for own in scales]
+            scale = sample.evaluate(shares)
         gaps = sample.request.missing == "bounds" and not sample.known[sample.group >= 0].all()
         if gaps and not ranks and np.isinf(most).any():
             raise DataError(
                 f"missing='bounds' needs the range of {list(columns)}: pass "
                 "`label_range=(least, greatest)`."
             )
-        return cls(matrix, low, high, least, most, gap, tail, names, len(columns) * soft, scale)
+        return cls(
+            matrix, low, high, least, most, gap, tail, names, len(columns) * soft, scale, shares
+        )
 
     @classmethod
     def indicators(cls, matrix: Floats, names: pl.DataFrame) -> Values:
@@ -90,10 +96,17 @@ class Values:
         zeros, ones = np.zeros((len(matrix), 1)), np.ones((len(matrix), 1))
         return cls(matrix, zeros, ones, zeros, ones, ones / 2, zeros, names)
 
+    def clipped(self, numbers: Floats) -> Floats:
+        """Numbers by label and sampled row, within what that row's label is taken to reach."""
+        scale = 1.0 if self.scale is None else self.scale
+        return np.clip(numbers, self.low * scale, self.high * scale)
+
     def mean_limits(self) -> tuple[Floats, Floats]:
         """What a mean of these labels cannot pass."""
         if np.count_nonzero(~np.isnan(self.matrix[0])) < _ENOUGH_TO_SHOW_RANGE:
             return self.least, self.most
+        if self.scale is not None:  # rows with less chance than any drawn have smaller labels
+            return np.minimum(self.low, 0), np.maximum(self.high, 0)
         return self.low, self.high
 
 
@@ -115,8 +128,8 @@ def _sum_to_one(seen: Floats) -> bool:
 
 def _describe(
     labels: Floats, name: str, sample: Sample, *, soft: bool
-) -> tuple[tuple[float, ...], Floats | None]:
-    """One label's `low`, `high`, `least`, `most`, `gap` and `tail`; and its `scale`."""
+) -> tuple[tuple[float, ...], pl.Expr | None]:
+    """One label's `low`, `high`, `least`, `most`, `gap` and `tail`; and its share of them."""
     seen = np.sort(labels)
     low, high = (float(seen[0]), float(seen[-1])) if len(seen) else (0.0, 0.0)
     if not math.isfinite(high - low):
@@ -142,15 +155,19 @@ def _describe(
     gap = max(steps.min() / 2 if len(steps) else (high - low) / 2, 1e-3 * (high - low))
     # A worst case, and a stated or evident range, hold whatever the row's chance.
     free = math.isinf(most) and sample.request.missing != "bounds"
-    power = growth_with(labels, sample.pi, sample.known) if free else 0.0
+    pi = sample.rows[PI].to_numpy()
+    power = growth_with(labels, pi, sample.known) if free else 0.0
     if not power:
         tail = overhang(seen, least, most) / ((high - low) or 1)
         return (low, high, least, most, gap, tail), None
     # The largest label over the power of its chance sets the range of each row left to chance.
-    size, random = sample.pi**power, sample.pi < 1
+    size, random = pi**power, pi < 1
     relative = np.sort((labels / size[sample.known])[random[sample.known]])
     factor = max(relative[0] / low if low < 0 else 0, relative[-1] / high if high > 0 else 0)
     tail = overhang(relative, least, most) / ((high - low) * factor)
-    ratio, further = departures((labels / sample.pi[sample.known])[random[sample.known]])
+    ratio, further = departures((labels / pi[sample.known])[random[sample.known]])
     factor, tail = max(factor, ratio / max(-low, high)), max(tail, further)
-    return (low, high, least, most, gap, tail), np.where(random, np.minimum(size * factor, 1), 1.0)
+    share = (
+        pl.when(pl.col(PI) < 1).then((pl.col(PI) ** power * factor).clip(0.0, 1.0)).otherwise(1.0)
+    )
+    return (low, high, least, most, gap, tail), share
