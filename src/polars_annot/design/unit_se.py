@@ -12,14 +12,13 @@ from polars_annot.core.arrays import Floats, np
 from polars_annot.core.bridge import Frame
 from polars_annot.core.columns import Table
 from polars_annot.core.errors import DataError
-from polars_annot.core.guards import show
 from polars_annot.core.lookup import lookup
 from polars_annot.core.record import PI, Record
 from polars_annot.core.vectors import sort_key
 from polars_annot.design.plan import add_design
 from polars_annot.panel.panel import Panel, require_panel
 from polars_annot.panel.passes import COUNT, ENTITY, UNIT
-from polars_annot.panel.side import key_as, require_key, require_one_row_each
+from polars_annot.panel.side import key_as, require_entities, require_key, require_one_row_each
 
 # Shares are rounded to single precision, so that the last bits of their sums, which differ from
 # run to run, cannot steer the search. The variances stay this far under the limit to allow for it.
@@ -61,13 +60,7 @@ def design_unit_se(frame: Frame, se: float, *, panel: Panel[Any], pi_min: float 
         shares = panel.shares(panel.regression())
         key = key_as(name, shares.schema[ENTITY]).alias(ENTITY)
         entities = _numbered(shares, ENTITY)
-        absent = entities.join(rows.select(key), on=ENTITY, how="anti", maintain_order="left")
-        if absent.height:
-            raise DataError(
-                f"The frame lacks {absent.height:,} of the panel's entities, such as "
-                f"{show(absent.select(ENTITY))}, so no design on it can reach `se`. Use the whole "
-                "of `panel.influence()`, or filter the panel the same way."
-            )
+        require_entities(entities, rows.select(key), DataError, "no design on it can reach `se`")
         pi = _Problem.of(shares, entities, se, pi_min).solve() if shares.height else np.empty(0)
         found = entities.select(ENTITY, pl.Series(PI, pi, pl.Float64))
         plan = lookup(plan.drop(PI, strict=False).with_columns(key), found, [ENTITY])

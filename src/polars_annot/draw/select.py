@@ -54,21 +54,17 @@ def prepare(plan: pl.LazyFrame, record: Record, *more: pl.Expr) -> tuple[pl.Lazy
     return collapse(plan, record, *sums, *middles, *more), walk
 
 
-def select(units: Units, method: str | None, walk: Walk, seed: int) -> pl.Series:
-    """The keys of the selected units."""
+def select(units: Units, method: str | None, walk: Walk, seed: int) -> tuple[pl.Series, pl.Expr]:
+    """The keys of the selected units, and an expression that is true on their rows."""
     if method == "poisson":
-        return draw_poisson(units.plan)
-    if walk.balance or walk.spread:
-        return draw_cube(units.plan, units.strata, walk)
-    return draw_fixed(units, seed)
-
-
-def among(keys: pl.Series, units: Units, method: str | None, walk: Walk) -> pl.Expr:
-    """True on the rows whose unit is one of `keys`, which `select` gave for these arguments."""
-    simple = method != "poisson" and not (walk.balance or walk.spread or units.strata)
-    if simple and units.equal_within_strata and len(keys):
-        return pl.col(KEY) <= u64(keys.top_k(1).item())  # they are the smallest of all
-    return pl.col(KEY).is_in(keys.implode())
+        keys = draw_poisson(units.plan)
+    elif walk.balance or walk.spread:
+        keys = draw_cube(units.plan, units.strata, walk)
+    else:
+        keys = draw_fixed(units, seed)
+        if units.equal_within_strata and not units.strata and len(keys):
+            return keys, pl.col(KEY) <= u64(keys.top_k(1).item())  # they are the smallest of all
+    return keys, pl.col(KEY).is_in(keys.implode())
 
 
 def ranks(keys: pl.Series) -> pl.Expr:

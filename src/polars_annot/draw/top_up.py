@@ -203,7 +203,7 @@ def _draw_wave(units: pl.LazyFrame, shares: pl.DataFrame, record: Record, walk: 
     remainder = Units.of(rest, record.strata)
     if not remainder.totals[COUNT].sum():
         return pl.Series(KEY, [], pl.UInt64)
-    keys = select(remainder, record.draw, walk, seed)
+    keys, _ = select(remainder, record.draw, walk, seed)
     return rest.filter(pl.col(KEY).is_in(keys.implode())).select(_UNIT_KEY).collect().to_series()
 
 

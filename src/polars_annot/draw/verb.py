@@ -31,7 +31,7 @@ from polars_annot.core.vectors import INFLUENCE, require_vectors
 from polars_annot.design.cost_optimal import Prices
 from polars_annot.draw.cube import Walk
 from polars_annot.draw.promise import promise_columns, promise_parts, require_promise
-from polars_annot.draw.select import among, columns_read, prepare, ranks, select
+from polars_annot.draw.select import columns_read, prepare, ranks, select
 from polars_annot.draw.units import COUNT, LEAST, MOST, SIZE, Units, with_unit_key
 
 _NEEDS_INDEPENDENCE = ("for_risk", "unit_se")
@@ -142,12 +142,10 @@ def _draw(plan: pl.LazyFrame, record: Record) -> pl.LazyFrame:
         rows = rows.with_columns(pl.col(KEY).is_in(scored.implode()).alias(SCORED))
         units = Units.of(candidates.filter(pl.col(KEY).is_in(scored.implode())), [])
         total += flag_part(SCORED, scored)
-    keys = select(units, record.draw, walk, record.seed)
+    keys, selected = select(units, record.draw, walk, record.seed)
     if record.spread:
         rows = rows.with_columns(ranks(keys))
         selected = pl.col(ORDER).is_not_null()
-    else:
-        selected = among(keys, units, record.draw, walk)
     rows = rows.with_columns(
         (selected & pl.col(SCORED) if record.two_phase else selected).alias(SELECTED)
     )
@@ -165,5 +163,5 @@ def _rows_to_score(units: Units, record: Record) -> pl.Series:
     phase = with_key(units.plan, [ROW_KEY], record.seed, "score")
     phase = phase.with_columns(pl.col(PI).alias("__rate"), pl.lit(n_scored / rows).alias(PI))
     walk = Walk([], ["__rate"] if least < most and n_scored < rows else [])
-    keys = select(Units.of(phase, []), "fixed", walk, record.seed + 1)
-    return phase.filter(pl.col(KEY).is_in(keys.implode())).select(ROW_KEY).collect().to_series()
+    _, picked = select(Units.of(phase, []), "fixed", walk, record.seed + 1)
+    return phase.filter(picked).select(ROW_KEY).collect().to_series()

@@ -10,7 +10,6 @@ import polars as pl
 
 from polars_annot.core.arrays import Floats, Ints, np
 from polars_annot.core.errors import DataError, SampleError
-from polars_annot.core.guards import show
 from polars_annot.core.record import require_columns
 from polars_annot.estimate.grouping import Grouping
 from polars_annot.estimate.guess import Guess
@@ -20,7 +19,7 @@ from polars_annot.panel.counts import TOTAL
 from polars_annot.panel.panel import Panel, require_panel
 from polars_annot.panel.passes import COUNT, ENTITY, UNIT, Sums
 from polars_annot.panel.regression import Regression
-from polars_annot.panel.side import key_as, require_key
+from polars_annot.panel.side import key_as, require_entities, require_key
 
 _KEY = "__key"
 _PLACE = "__place"
@@ -73,13 +72,8 @@ class Exposure:
         """Refuse a sample that was drawn from only some of the panel's entities."""
         active = self.panel.sums(Sums([pl.col(ENTITY)], [pl.col(COUNT)]))
         active = active.filter(pl.col(COUNT) > 0)
-        absent = active.join(self.sample.frame.select(self.entity).collect(), on=ENTITY, how="anti")
-        if absent.height:
-            raise SampleError(
-                f"The sample's frame lacks {absent.height:,} of the panel's entities, such as "
-                f"{show(absent.select(ENTITY).sort(ENTITY))}, so the shares would be too small. "
-                "Draw from the whole of `panel.influence()`, or filter the panel the same way."
-            )
+        present = self.sample.frame.select(self.entity).collect()
+        require_entities(active, present, SampleError, "the shares would be too small")
 
     def sampled(self, rows: Ints, key: Grouping, values: Floats) -> Iterator[Part]:
         """Sums of share times `values` of some sampled rows, by unit and by `key`."""

@@ -72,18 +72,36 @@ def extrapolated(
             trusted, feared = trusted + more * (end.distance <= limit) * trust[label], feared + more
             if sample.request.domain:
                 seen = np.nan_to_num(end.seen, posinf=0).clip(0) ** power
-                reached, slope = _within_groups(sample, seen, guess.fitted[label])
-                if own is not None:
-                    alone = _within_groups(sample, seen, own.fitted[label])[1]
-                    apart = np.maximum(abs(alone), abs(slope - rise)) * (alone != 0)
-                    doubt[label] += (far - of_group(reached)).clip(0.0) * of_group(apart)
-                if values.tail[label, 0]:
-                    outlying = far.clip(0.0, 1.0) - of_group(2 * reached + _NEAR)
-                    doubt[label] += outlying.clip(0.0) * abs(rise)
+                fits = guess.fitted[label], None if own is None else own.fitted[label]
+                doubt[label] += _group_doubt(
+                    sample, far, seen, rise, *fits, values.tail[label, 0] > 0
+                )
         least, most = float(values.least[label, 0]), float(values.most[label, 0])
         expressions[label] = clamp(trusted, least, most)
         doubt[label] += (clamp(feared, least, most) - clamp(flat, least, most)).abs()
     return replace(guess, expressions=expressions, doubt=doubt)
+
+
+def _group_doubt(
+    sample: Sample,
+    far: pl.Expr,
+    seen: Floats,
+    rise: float,
+    fitted: Floats,
+    own: Floats | None,
+    long_tail: bool,
+) -> pl.Expr:
+    """For rows beyond their group's labelled ones, of which other groups may teach the wrong thing.
+
+    `far` and `seen` are the distances on the frame and on the sample, and `rise` the common slope.
+    """
+    reached, slope = _within_groups(sample, seen, fitted)
+    doubt = (far.clip(0.0, 1.0) - of_group(2 * reached + _NEAR)).clip(0.0) * (abs(rise) * long_tail)
+    if own is None:
+        return doubt
+    alone = _within_groups(sample, seen, own)[1]
+    apart = np.maximum(abs(alone), abs(slope - rise)) * (alone != 0)
+    return doubt + (far - of_group(reached)).clip(0.0) * of_group(apart)
 
 
 def _within_groups(sample: Sample, distances: Floats, fitted: Floats) -> tuple[Floats, Floats]:
@@ -92,9 +110,8 @@ def _within_groups(sample: Sample, distances: Floats, fitted: Floats) -> tuple[F
     groups, distances = Grouping(sample.group[rows], sample.n_groups), distances[rows]
     centred = distances - groups.spread(groups.mean(distances, np.ones(len(rows))))
     spread = groups.sum(centred**2)
-    return groups.max(distances), divide(
-        groups.sum(centred * fitted[rows]), spread * (spread > 1e-12)
-    )
+    slope = divide(groups.sum(centred * fitted[rows]), spread * (spread > 1e-12))
+    return groups.max(distances), slope
 
 
 def _power(distances: Floats, labels: Floats) -> float:

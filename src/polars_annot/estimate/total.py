@@ -40,10 +40,11 @@ def total(
     unit = divide(np.ones(1), mass) if mean else np.ones(1)
     centre = centre or (mean and domain.mass is None)
     if centre or values.scale is None:
-        miss = left - groups.spread(offset)
+        miss, usual = left - groups.spread(offset), offset
     else:
         scale = cells.take(values.scale)[:, None]
-        miss = left - scale * groups.spread(divide(offset * drawn, groups.sum(scale * size)))
+        level = divide(offset * drawn, groups.sum(scale * size))
+        miss, usual = left - scale * groups.spread(level), divide(level, groups.max(1 / scale))
     if centre:
         estimate = np.where(drawn > 0, base * unit + offset * (1.0 if mean else mass), np.nan)
         lever *= groups.spread(divide(mass * unit, drawn))
@@ -68,9 +69,8 @@ def total(
     parts = {"estimate": estimate, "error": error, "process": process, "miss": miss}
     parts |= _room(domain, values, labels, lever, unit)
     parts["bias"] = (_trimmed(domain) * reach + _doubted(domain, guess)) * unit
-    if not centre and cells.units.clusters is not None:
-        # A cluster larger than any that was drawn adds to a total even if its labels are usual.
-        parts["bias"] = parts["bias"] + domain.beyond * abs(offset) * unit
+    if not centre:
+        parts["bias"] = parts["bias"] + _heavier(domain, usual, offset * drawn) * unit
     outputs = len(labels) * len(h)
     flat: dict[str, Any] = {k: part.reshape(outputs, part.shape[-1]) for k, part in parts.items()}
     if centre:
@@ -137,6 +137,20 @@ def _predicted(domain: Domain, guess: Guess, centre: bool) -> Floats:
     swap = (guess.unseen - guess.fitted)[:, None, cells.row] * domain.multipliers
     totals = sums[: len(swap)] + cells.groups.sum(swap) / sample.scored
     return totals * divide(domain.mass, sums[-1]) if rescale and domain.mass is not None else totals
+
+
+def _heavier(domain: Domain, usual: Floats, estimate: Floats) -> Floats | float:
+    """What units heavier than any drawn add to a total even if their labels are `usual`."""
+    cells, groups = domain.cells, domain.cells.groups
+    if cells.units.clusters is not None:
+        return domain.beyond * abs(usual)
+    if not (domain.multipliers == 1).all():
+        return 0.0
+    # A row that is missed leaves its place to an average one.
+    heaviest = groups.max(cells.take(domain.sample.weight))
+    return domain.beyond * np.maximum(
+        abs(usual) - divide(abs(estimate), groups.counts * heaviest), 0
+    )
 
 
 def _doubted(domain: Domain, guess: Guess | None) -> Floats | float:

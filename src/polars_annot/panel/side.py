@@ -5,7 +5,7 @@ from __future__ import annotations
 import polars as pl
 
 from polars_annot.core.engine import plan_of
-from polars_annot.core.errors import ArgumentError, DataError
+from polars_annot.core.errors import AnnotError, ArgumentError, DataError
 from polars_annot.core.guards import show
 from polars_annot.core.ids import require_present
 from polars_annot.core.vectors import TEXT, sort_key
@@ -31,6 +31,19 @@ def require_one_row_each(table: pl.DataFrame, argument: str, name: str) -> None:
         raise DataError(
             f"`{argument}` must have one row for each {name!r}, but repeats {show(repeated)}. "
             "Remove the duplicates."
+        )
+
+
+def require_entities(
+    active: pl.DataFrame, present: pl.DataFrame, error: type[AnnotError], consequence: str
+) -> None:
+    """Refuse a frame whose one column, `present`, lacks some of a panel's `active` entities."""
+    absent = active.select(present.columns).join(present, on=present.columns, how="anti")
+    if absent.height:
+        raise error(
+            f"The frame lacks {absent.height:,} of the panel's entities, such as "
+            f"{show(absent.sort(present.columns))}, so {consequence}. Start from the whole of "
+            "`panel.influence()`, or filter the panel the same way."
         )
 
 
