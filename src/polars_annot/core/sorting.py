@@ -70,7 +70,8 @@ def _arg_sort(keys: list[Keys]) -> Ints:
         return order
     packed >>= np.uint64(low_bits)
     # Only a run of ties in which some key differs is out of order.
-    tied = packed[1:] == packed[:-1]
+    if not (tied := packed[1:] == packed[:-1]).any():
+        return order
     near: slice | Flags = slice(None)
     if 4 * np.count_nonzero(tied) < n_rows:
         near = np.append(tied, False) | np.append(False, tied)

@@ -19,6 +19,7 @@ BUDGET = "__budget"
 MULTIPLIER = "__multiplier"
 _TOLERANCE = 1e-12
 _MOST_PASSES = 200
+_LIMITS = ("__slope", "__least", "__most", "__first_cap", "__last_cap", "__last_floor")
 
 
 @dataclass(frozen=True)
@@ -70,15 +71,7 @@ class Allocation:
         else:
             target = np.full(1, float(budget))
         slope, least, most, first_cap, last_cap, last_floor = (
-            limits[name].fill_null(0.0).to_numpy()
-            for name in (
-                "__slope",
-                "__least",
-                "__most",
-                "__first_cap",
-                "__last_cap",
-                "__last_floor",
-            )
+            limits[n].to_numpy() for n in _LIMITS
         )
         _require_feasible(target, least, most)
 
@@ -92,7 +85,9 @@ class Allocation:
         lower, upper = lower * (1 - 1e-9), upper * (1 + 1e-9)
 
         for _ in range(_MOST_PASSES):
-            multipliers = pl.DataFrame([*limits.select(self.by), pl.Series(MULTIPLIER, guess)])
+            multipliers = pl.DataFrame(
+                [*(limits[name] for name in self.by), pl.Series(MULTIPLIER, guess)]
+            )
             if done.all():
                 return multipliers
             piece = reduce(lookup(plan, multipliers, self.by), self.by, *self._piece())
@@ -121,9 +116,9 @@ class Allocation:
             self._total(ratio).alias("__slope"),
             self._total(ratio * 0.0 + self.low).alias("__least"),
             self._total(pl.when(moves).then(self.high).otherwise(self.low)).alias("__most"),
-            (self.high / ratio).min().alias("__first_cap"),
-            pl.when(moves).then(self.high / ratio).max().alias("__last_cap"),
-            (self.low / ratio).max().fill_nan(0.0).alias("__last_floor"),
+            (self.high / ratio).min().fill_null(0.0).alias("__first_cap"),
+            pl.when(moves).then(self.high / ratio).max().fill_null(0.0).alias("__last_cap"),
+            (self.low / ratio).max().fill_nan(0.0).fill_null(0.0).alias("__last_floor"),
         ]
 
     def _piece(self) -> list[pl.Expr]:

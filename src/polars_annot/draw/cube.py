@@ -39,7 +39,7 @@ def draw_cube(units: pl.LazyFrame, strata: Sequence[str], walk: Walk) -> pl.Seri
     order = _order(rows, walk)
     columns = np.empty((len(walk.balance), rows.height))
     for column, name in zip(columns, walk.balance, strict=True):
-        np.take(rows[name].to_numpy(), order, out=column, mode="clip")
+        np.take(rows[name].to_numpy(), order, out=column, mode="wrap")
     if not np.isfinite(columns).all():
         raise DataError(
             "`balance` must be finite and not null on every row that may be drawn. "
@@ -70,7 +70,7 @@ def _split(
     rows = keyed.select(KEY, PI, *([_STRATUM] if strata else []), *columns).collect()
     pi = rows[PI].to_numpy()
     uncertain = (pi > 0) & (pi < 1)
-    certain = rows[KEY].gather(np.flatnonzero(pi >= 1)).sort()
+    certain = pl.Series(KEY, np.sort(rows[KEY].to_numpy()[pi >= 1]))
     rows = rows if uncertain.all() else rows.filter(uncertain)
     return certain, rows.with_columns(dense_rank(rows[_STRATUM])) if strata else rows
 

@@ -54,7 +54,11 @@ class Units:
         )
         size = totals[SIZE].to_numpy()
         size = np.where((abs(size - size.round()) < WHOLE) & (size > 0.5), size.round(), size)
-        return cls(plan, strata, totals.drop(SIZE).hstack([pl.Series(SIZE, size)]))
+        return cls(
+            plan,
+            strata,
+            totals.replace_column(totals.get_column_index(SIZE), pl.Series(SIZE, size)),
+        )
 
     @property
     def equal_within_strata(self) -> bool:

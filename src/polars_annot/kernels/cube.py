@@ -39,8 +39,11 @@ def cube(pi: Floats, columns: Floats, stratum: Ints, keys: Keys) -> Flags:
     """
     n, q = len(pi), len(columns)
     _standardise(columns, pi)
-    ends = np.searchsorted(stratum, np.arange(stratum[-1] + 2))
-    sizes = np.array([pi[ends[own] : ends[own + 1]].sum() for own in range(len(ends) - 1)])
+    sizes, ends, size = np.zeros(stratum[-1] + 1), np.zeros(stratum[-1] + 1, np.int64), 0.0
+    for unit in range(n):
+        size += pi[unit]
+        if unit == n - 1 or stratum[unit + 1] != stratum[unit]:
+            sizes[stratum[unit]], ends[stratum[unit]], size = size, unit + 1, 0.0
     state = pi.copy()
     # A finished stratum holds a size constraint only while it has two unsettled units.
     queue = np.empty(2 * q + 2 + _LEG, np.int64)
@@ -49,9 +52,10 @@ def cube(pi: Floats, columns: Floats, stratum: Ints, keys: Keys) -> Flags:
     while start < n or waiting:
         current = stratum[start] if start < n else -1
         waiting = _settle_lone_units(queue, waiting, state, stratum, current, sizes, keys, leg)
-        fresh = min(ends[current + 1] - start, _LEG) if current >= 0 else 0
+        fresh = min(ends[current] - start, _LEG) if current >= 0 else 0
         count = waiting + fresh
-        queue[waiting:count] = np.arange(start, start + fresh)
+        for place in range(fresh):
+            queue[np.uintp(waiting + place)] = start + place
         if current < 0:
             q = max(q - 1, 0)
         width = q
