@@ -69,7 +69,7 @@ def _moved(linear: Linear, change: Floats) -> Linear:
 def _complete(linear: Linear) -> Margins:
     shape = Shape.of(linear)
     below, above = sides(shape, linear.cells.units.sample.request.level)
-    below, above = below + linear.bias, above + linear.bias
+    below, above = (side + linear.bias + linear.doubt for side in (below, above))
     return Margins(shape.variance, shape.design, below, above, shape.unseen)
 
 

@@ -10,13 +10,13 @@ from polars_annot.estimate.cells import Cells
 from polars_annot.estimate.grouping import Grouping, divide
 
 BY_ENTRY = ("error", "process", "miss", "to_low", "to_high", "step")
-_BY_GROUP = ("estimate", "unseen", "beyond", "tail", "bias")
-SIZES = ("step", "unseen", "beyond", "tail", "bias")
+_BY_GROUP = ("estimate", "unseen", "beyond", "tail", "bias", "doubt")
+SIZES = ("step", "unseen", "beyond", "tail", "bias", "doubt")
 
 
 @dataclass(frozen=True)
 class Linear:
-    """One row an output. `estimate`, and `unseen` to `bias`, are by group; the rest by entry.
+    """One row an output. `estimate`, and `unseen` to `doubt`, are by group; the rest by entry.
 
     Attributes:
         error: The weighted residual, whose sum has the estimate's design variance.
@@ -28,6 +28,7 @@ class Linear:
         beyond: How far rows that outweigh all the sampled ones could move it.
         tail: How far it would move if each label went as far past its range as an unseen one may.
         bias: A bound on the bias from trimmed weights.
+        doubt: What rows of the frame that are unlike any in the sample may add to the error.
         leverage: How much of its own residual the entry's fit hides; None where nothing is fitted.
         skewed: False where the estimate's scale, such as a logit, already evens out the skew.
         outside: Process variance that comes from elsewhere than the frame's rows, by group.
@@ -45,6 +46,7 @@ class Linear:
     beyond: Floats
     tail: Floats
     bias: Floats
+    doubt: Floats
     leverage: Floats | None = None
     skewed: bool = True
     outside: Floats | None = None

@@ -114,7 +114,7 @@ def _units_needed(linear: Linear, wanted: float) -> Floats:
     for factor, size, shape in zip(factors, _sizes(sample, pi, factors), shapes, strict=True):
         width = np.add(*sides(shape, sample.request.level)) / 2
         # Fewer rows lie beyond a larger sample's range, and none beyond a census.
-        width = np.minimum(width + linear.bias / math.sqrt(factor) * (factor < most), 1e300)
+        width = np.minimum(width + linear.doubt / math.sqrt(factor) * (factor < most), 1e300)
         if factor == 1:
             needed, smaller = np.where(width <= wanted, size, needed), size
         between = smaller + (size - smaller) * divide(before - wanted, before - width)

@@ -108,7 +108,7 @@ def _coefficients(
     if family == "gaussian" and len(terms) > 1:
         misses = abs(np.nan_to_num(values.matrix - fitted))[0, row]
         swing = swing_of(scores, list(terms.values()), back) * groups.max(misses)
-        linear = replace(linear, bias=linear.bias + swing)
+        linear = replace(linear, doubt=linear.doubt + swing)
     return replace(
         linear,
         estimate=np.where(lost, np.nan, back @ fit.coefficients.T),

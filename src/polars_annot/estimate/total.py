@@ -68,9 +68,9 @@ def total(
     reach = high - low if centre or guess is not None else np.maximum(abs(low), abs(high))
     parts = {"estimate": estimate, "error": error, "process": process, "miss": miss}
     parts |= _room(domain, values, labels, lever, unit)
-    parts["bias"] = (_trimmed(domain) * reach + _doubted(domain, guess)) * unit
-    if not centre:
-        parts["bias"] = parts["bias"] + _heavier(domain, usual, offset * drawn) * unit
+    parts["bias"] = _trimmed(domain) * reach * unit
+    doubt = _doubted(domain, guess) + (0.0 if centre else _heavier(domain, usual, offset * drawn))
+    parts["doubt"] = np.broadcast_to(doubt * unit, parts["bias"].shape)
     outputs = len(labels) * len(h)
     flat: dict[str, Any] = {k: part.reshape(outputs, part.shape[-1]) for k, part in parts.items()}
     if centre:
