@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 
 import polars as pl
 
-from polars_annot.core.arrays import Ints, np
+from polars_annot.core.arrays import Floats, Ints, Keys, np
+from polars_annot.core.engine import is_small
 from polars_annot.core.errors import DataError
 from polars_annot.core.random import KEY, with_key
 from polars_annot.core.record import PI
@@ -37,10 +39,19 @@ def draw_cube(units: pl.LazyFrame, strata: Sequence[str], walk: Walk) -> pl.Seri
     if rows.is_empty():
         return certain
     order = _order(rows, walk)
+    pi, keys = np.empty(rows.height), np.empty(rows.height, np.uint64)
     columns = np.empty((len(walk.balance), rows.height))
-    for column, name in zip(columns, walk.balance, strict=True):
+
+    def fill(name: str, column: Floats | Keys) -> bool:
         np.take(rows[name].to_numpy(), order, out=column, mode="wrap")
-    if not np.isfinite(columns).all():
+        return bool(np.isfinite(column).all())
+
+    # A large gather waits for memory, so several run side by side.
+    with ThreadPoolExecutor(pl.thread_pool_size()) as pool:
+        each = map if is_small(units) else pool.map
+        targets: list[Floats | Keys] = [pi, keys, *columns]
+        finite = list(each(fill, [PI, KEY, *walk.balance], targets))
+    if not all(finite):
         raise DataError(
             "`balance` must be finite and not null on every row that may be drawn. "
             "Fill the gaps, for example with the column's mean."
@@ -49,8 +60,7 @@ def draw_cube(units: pl.LazyFrame, strata: Sequence[str], walk: Walk) -> pl.Seri
     if strata:
         sizes = np.bincount(rows[_STRATUM].to_numpy())
         stratum = np.repeat(np.arange(len(sizes)), sizes)
-    keys = rows[KEY].to_numpy()[order]
-    selected = cube(rows[PI].to_numpy()[order], columns, stratum, keys)
+    selected = cube(pi, columns, stratum, keys)
     return pl.concat([certain, pl.Series(KEY, keys[selected])])
 
 

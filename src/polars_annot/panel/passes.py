@@ -104,7 +104,7 @@ def run_locally(events: pl.LazyFrame, sums: Sums) -> pl.DataFrame:
     """Make the pass in this process."""
     terms = sums.terms(events)
     schema = terms.collect_schema()
-    rows = min(_CELLS_A_CHUNK // len(schema), _ROWS_A_CHUNK // (6 if sums.lean else 1))
+    rows = min(_CELLS_A_CHUNK // len(schema), _ROWS_A_CHUNK // (4 if sums.lean else 1))
     if len(sums.values) > _MANY_VALUES and sums.keys[0].meta.eq(pl.col(ENTITY)):
         return sums.merge(_by_shares(events, sums, rows))
     batches = batches_of(terms, in_order=False)
