@@ -75,12 +75,12 @@ def watched(panel, folder, *, die):
     """The panel, with workers that note their node. With `die`, the first of them is killed."""
 
     class Watched(Sums):
-        def over(self, batches, schema):
+        def terms(self, events):
             (folder / f"node-{ray.get_runtime_context().get_node_id()}").touch()
             if die and not (folder / "died").exists():
                 (folder / "died").touch()
                 os._exit(1)
-            return super().over(batches, schema)
+            return super().terms(events)
 
     return dataclasses.replace(
         panel, runner=lambda events, sums: panel.runner(events, Watched(**vars(sums)))
