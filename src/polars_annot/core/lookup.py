@@ -49,11 +49,9 @@ def _with_place(plan: pl.LazyFrame, key: pl.Series) -> pl.LazyFrame | None:
     if (place := _serial_place(key)) is not None:
         return plan.with_columns(place.alias(_PLACE))
     hashable = key.dtype in (pl.String, pl.Int32, pl.Int64, pl.UInt64)
-    return (
-        _with_hashed_place(plan, key)
-        if hashable and len(key) <= _MOST_HASHED and not is_small(plan)
-        else None
-    )
+    if not hashable or len(key) > _MOST_HASHED or is_small(plan):
+        return None
+    return _with_hashed_place(plan, key)
 
 
 def _with_hashed_place(plan: pl.LazyFrame, key: pl.Series) -> pl.LazyFrame | None:

@@ -78,7 +78,7 @@ def stored_seal() -> pl.Expr:
 
 def verify(plan: pl.LazyFrame, parts: pl.DataFrame, record: Record, verb: str) -> None:
     """Refuse a sample whose `seal_parts` do not give its `stored_seal`."""
-    if not (_intact(parts, record) or _intact(_parts(_one_zero(plan, record), record), record)):
+    if not (_intact(parts, record) or _intact_with_one_zero(plan, record)):
         raise SampleError(
             f"`{verb}` needs the whole frame as it was drawn, but rows were dropped or repeated, "
             "or their ids, `pi`, `selected` or weights were edited. Keep every row, the unselected "
@@ -107,11 +107,14 @@ def _intact(parts: pl.DataFrame, record: Record) -> bool:
     return isinstance(stored, int) and stored // _HALF == _checksum(total_of(parts, record))
 
 
-def _one_zero(plan: pl.LazyFrame, record: Record) -> pl.LazyFrame:
+def _intact_with_one_zero(plan: pl.LazyFrame, record: Record) -> bool:
     """Format 1 also allows a seal in which an id of -0.0 counts as 0.0."""
     schema = plan.collect_schema()
     floats = [pl.col(name) for name in record.id if schema[name].is_float()]
-    return plan.with_columns(pl.when(id == 0).then(id.abs()).otherwise(id) for id in floats)
+    if not floats:
+        return False
+    merged = plan.with_columns(pl.when(id == 0).then(id.abs()).otherwise(id) for id in floats)
+    return _intact(_parts(merged, record), record)
 
 
 def _keys_times(name: str) -> pl.Expr:

@@ -108,8 +108,9 @@ def run_locally(events: pl.LazyFrame, sums: Sums) -> pl.DataFrame:
     if len(sums.values) > _MANY_VALUES and sums.keys[0].meta.eq(pl.col(ENTITY)):
         return sums.merge(_by_shares(events, sums, rows))
     batches = batches_of(terms, in_order=False)
-    start = [pl.DataFrame(schema=schema), *_leading(batches, min(engine.SMALL_ROWS, rows))]
-    if sum(batch.height for batch in start) <= min(engine.SMALL_ROWS, rows):
+    few = min(engine.SMALL_ROWS, rows)
+    start = [pl.DataFrame(schema=schema), *_leading(batches, few)]
+    if sum(batch.height for batch in start) <= few:
         return sums.of(plan_of(pl.concat(start)))
     batches = chain(start[1:], batches)
     del start
