@@ -64,21 +64,10 @@ def terms_of(
 
 def collinear(matrix: Floats, terms: Sequence[str]) -> list[str]:
     """The terms that take part in a linear dependence among the columns."""
-    lengths = np.linalg.norm(matrix, axis=0)
-    square = np.linalg.qr(matrix / np.where(lengths > 0, lengths, 1.0), mode="r")
-    _, values, vectors = np.linalg.svd(square)
+    triangle = np.asarray(np.linalg.qr(matrix, mode="r"))
+    lengths = np.linalg.norm(triangle, axis=0)
+    _, values, vectors = np.linalg.svd(triangle / np.where(lengths > 0, lengths, 1.0))
     null_space = vectors[np.count_nonzero(values > _COLLINEAR) :]
     return [
         term for term, part in zip(terms, null_space.T, strict=True) if (abs(part) > 1e-6).any()
     ]
-
-
-def solver(matrix: Floats, ridge: float = 0.0) -> Floats:
-    """`X (X'X + ridge I)^-1`, without forming `X'X`, which would square the condition number."""
-    size = matrix.shape[1]
-    stacked = np.vstack([matrix, np.sqrt(ridge) * np.eye(size)]) if ridge else matrix
-    basis, triangle = np.linalg.qr(stacked)
-    result: Floats = basis[: len(matrix)] @ np.linalg.inv(triangle).T
-    # What is zero but for rounding must be zero, or it would earn a tiny `pi` and a huge weight.
-    result[abs(result) < 1e-12 * abs(result).max(axis=0)] = 0.0
-    return result

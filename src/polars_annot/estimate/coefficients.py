@@ -190,7 +190,7 @@ def _regression_variance(
     """`sigma^2 L' (X'X)^-1 L`, by label and contrast, and by group."""
     regression = exposure.regression
     shares, noise = exposure.shares(domain.cells.units, filled(domain.cells, values), guess)
-    freedom = regression.features.shape[0] - regression.features.shape[1]
+    freedom = regression.freedom
     squares = (regression.residuals(shares) ** 2).sum(axis=1)
     sigma = np.maximum(squares - noise, 0) / freedom if freedom > 0 else squares * np.nan
     lengths = ((regression.operator @ weights.T) ** 2).sum(axis=0)

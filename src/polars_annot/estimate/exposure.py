@@ -24,7 +24,7 @@ from polars_annot.panel.side import key_as, require_entities, require_key
 _KEY = "__key"
 _PLACE = "__place"
 _MOST_SHARES = 100_000_000
-_SUMS_AT_ONCE = 2**20
+_SUMS_AT_ONCE = 2**18
 # Some of a pass's sums: each one's unit and key, and the values.
 Part = tuple["Ints", "Ints", "Floats"]
 
@@ -102,32 +102,29 @@ class Exposure:
         Returns:
             The shares by label, unit and group, and the noise by label and group.
         """
-        sample, regression = self.sample, self.regression
+        sample, basis, n_labels = self.sample, self.regression.basis, len(labels)
         rows = np.flatnonzero(sample.group >= 0)
-        left = labels if guess is None else labels - guess.unseen[:, rows]
-        errors = sample.weight[rows] * left
-        own = (
-            errors
-            if guess is None
-            else errors + (guess.unseen - guess.fitted)[:, rows] / sample.scored
-        )
+        # The first rows of `values` add up to the shares, and the last ones make the noise.
+        values = sample.weight[rows] * (labels if guess is None else labels - guess.unseen[:, rows])
+        if guess is not None:
+            swap = (guess.unseen - guess.fitted)[:, rows] / sample.scored
+            values = np.vstack([values + swap, values])
         drawn = rows if units.clusters is None else units.clusters.codes[rows]
         # Rows that were certain add no noise, so one key serves them all.
-        chance, n_groups = units.chance[drawn], sample.n_groups
-        noisy = Grouping(np.where(chance > 0, drawn + 1, 0), len(units.chance) + 1)
-        keys, _, group = Grouping.of_pairs(noisy, Grouping(sample.group[rows], n_groups))
-        shares, noise = np.zeros((len(own), self.n_places)), np.zeros((len(own), keys.size))
-        sides = np.zeros((2, regression.features.shape[1], *noise.shape))
-        for unit, key, sums in self.sampled(rows, keys, np.vstack([own, errors * np.sqrt(chance)])):
-            shares += Grouping(unit * n_groups + group[key], self.n_places).sum(sums[: len(own)])
-            by_key, parts = Grouping(key, keys.size), sums[len(own) :]
-            noise += by_key.sum(parts**2)
-            for side, matrix in zip(sides, (regression.features, regression.operator), strict=True):
-                side += [by_key.sum(parts * column[unit]) for column in matrix.T]
+        noisy = Grouping(np.where(units.chance[drawn] > 0, drawn + 1, 0), len(units.chance) + 1)
+        n_groups = sample.n_groups
+        keys, source, group = Grouping.of_pairs(noisy, Grouping(sample.group[rows], n_groups))
+        shares, squares = np.zeros((n_labels, self.n_places)), np.zeros((n_labels, keys.size))
+        fitted = np.zeros((basis.shape[1], *squares.shape))
+        for unit, key, sums in self.sampled(rows, keys, values):
+            shares += Grouping(unit * n_groups + group[key], self.n_places).sum(sums[:n_labels])
+            by_key, errors = Grouping(key, keys.size), sums[-n_labels:]
+            squares += by_key.sum(errors**2)
+            fitted += [by_key.sum(errors * column) for column in basis.take(unit, axis=0).T]
         if guess is not None:
             shares += self.whole([sample.when_scored(value) for value in guess.expressions])
-        left = Grouping(group, n_groups).sum(noise - (sides[0] * sides[1]).sum(axis=0))
-        return shares.reshape(len(own), -1, n_groups), left
+        noise = (squares - (fitted**2).sum(axis=0)) * np.append(0.0, units.chance)[source]
+        return shares.reshape(n_labels, -1, n_groups), Grouping(group, n_groups).sum(noise)
 
     def _pass(self, table: pl.DataFrame) -> Iterator[Part]:
         names = [name for name in table.columns if name.startswith("__value_")]

@@ -85,7 +85,7 @@ def estimate_share_effect(
         top = replace(both.take([0]), estimate=product[None])
         bottom = replace(both.take([1]), estimate=np.where(squares > 0, squares, 0.0)[None])
         slope = divide(product, squares)
-        freedom = max(len(target) - regression.features.shape[1] - 1, 1)
+        freedom = max(regression.freedom - 1, 1)
         sigma = np.maximum((target**2).sum() - slope * product, 0) / freedom
         top = replace(top, outside=(sigma * squares.clip(0))[None])
         linear = top.over(bottom, same_label=True)

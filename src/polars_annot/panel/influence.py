@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
-from polars_annot.core.arrays import Floats, np
+from polars_annot.core.arrays import Floats
 from polars_annot.core.engine import plan_of
 from polars_annot.core.vectors import INFLUENCE, sort_key
 from polars_annot.panel.contrast import combine
@@ -25,12 +25,15 @@ _SIDE = "__side"
 
 def project(panel: Panel[Any], regression: Regression, values: Floats) -> pl.DataFrame:
     """`V' values` for `values` with one row a unit: `ENTITY`, then `column_0`, `column_1`..."""
-    weights = pl.DataFrame(values / regression.units[TOTAL].to_numpy()[:, None], orient="row")
-    table = regression.units.select(UNIT).hstack(weights)
+    totals = regression.units[TOTAL].to_numpy()
+    names = [f"column_{place}" for place in range(values.shape[1])]
+    table = regression.units.select(UNIT).hstack(
+        [pl.Series(name, column / totals) for name, column in zip(names, values.T, strict=True)]
+    )
     # Units that dropped out weigh nothing, but their entities stay in the frame.
-    idle = regression.inactive.with_columns(**dict.fromkeys(weights.columns, 0.0))
-    table = pl.concat([table, idle.select(table.columns)])
-    products = [pl.col(name) * pl.col(COUNT) for name in weights.columns]
+    idle = regression.inactive.with_columns(**dict.fromkeys(names, 0.0))
+    table = pl.concat([table, idle.select(table.columns)], rechunk=True)
+    products = [pl.col(name) * pl.col(COUNT) for name in names]
     found = panel.sums(Sums([pl.col(ENTITY)], products, [table]))
     refuse_null(found[ENTITY], "entity", panel.names.entity)
     return found
@@ -79,13 +82,11 @@ def influence_table(
 
 
 def _fitted_length(regression: Regression, parts: list[pl.Expr]) -> pl.Expr:
-    """`h' (X'X + ridge I) h`, as the squared length of `R h` for the triangle R of X."""
-    ridge = np.sqrt(regression.ridge) * np.eye(len(parts))
-    triangle = np.linalg.qr(np.vstack([regression.features, ridge]), mode="r")
+    """`h' (X'X + ridge I) h`, as the squared length of `R h`."""
     return pl.sum_horizontal(
         pl.sum_horizontal(part * value for part, value in zip(parts, row, strict=True) if value)
         ** 2
-        for row in np.asarray(triangle).tolist()
+        for row in regression.triangle.tolist()
     )
 
 

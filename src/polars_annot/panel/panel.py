@@ -37,7 +37,7 @@ class Panel(Generic[Frame]):
     ridge: float | str | None
     expressions: dict[str, pl.Expr]
     runner: Runner = run_locally
-    _known: list[tuple[int, Regression]] = field(default_factory=list, init=False)
+    _by_checksum: dict[int, Regression] = field(default_factory=dict, init=False)
 
     def __repr__(self) -> str:
         return f"Panel(unit={self.names.unit!r}, entity={self.names.entity!r}, terms={self.terms})"
@@ -182,12 +182,14 @@ class Panel(Generic[Frame]):
         eager = isinstance(self.frame, pl.DataFrame)
         bits = pl.col(UNIT).hash(1) ^ pl.col(COUNT).hash(2)
         checksum = [] if eager else [bits.hash(3).alias(_CHECKSUM)]
-        for before, regression in self._known:
-            if eager or before == _checksum(self.sums(Sums([pl.lit(True)], checksum))):
+        if self._by_checksum:
+            now = 0 if eager else _checksum(self.sums(Sums([], checksum)))
+            if (regression := self._by_checksum.get(now)) is not None:
                 return regression
+            self._by_checksum.clear()
         totals = self.names.unit_totals(self.events, self.runner, *checksum)
         regression = self._regression(totals.select(UNIT, TOTAL))
-        self._known[:] = [(0 if eager else _checksum(totals), regression)]
+        self._by_checksum[0 if eager else _checksum(totals)] = regression
         return regression
 
     def _regression(self, totals: pl.DataFrame) -> Regression:

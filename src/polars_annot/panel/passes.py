@@ -10,7 +10,7 @@ import polars as pl
 from polars.io.plugins import register_io_source
 
 from polars_annot.core import engine
-from polars_annot.core.engine import batches_of, plan_of
+from polars_annot.core.engine import batches_of, is_small, plan_of
 from polars_annot.core.groups import grouped
 from polars_annot.core.lookup import matched
 
@@ -34,7 +34,7 @@ class Sums:
     """What a pass computes. Sums over any split of the rows merge into the sums over all.
 
     Attributes:
-        keys: Named expressions to group by.
+        keys: Named expressions to group by. Without any, the rows of a result add up to the sums.
         values: Named expressions to sum.
         tables: Small tables that are joined first, each on its first column. Rows without a
             match are left out.
@@ -55,7 +55,8 @@ class Sums:
     def of(self, terms: pl.LazyFrame) -> pl.DataFrame:
         """The sums of some `terms`, in one query."""
         names, n_keys = terms.collect_schema().names(), len(self.keys)
-        return grouped(terms, names[:n_keys], pl.col(names[n_keys:]).sum()).collect()
+        sums = pl.col(names[n_keys:]).sum()
+        return (grouped(terms, names[:n_keys], sums) if n_keys else terms.select(sums)).collect()
 
     def over(self, batches: Iterable[pl.DataFrame], schema: pl.Schema) -> pl.DataFrame:
         """The sums of some batches of `terms`, which stream through and are not kept."""
@@ -103,6 +104,8 @@ Runner = Callable[[pl.LazyFrame, Sums], pl.DataFrame]
 def run_locally(events: pl.LazyFrame, sums: Sums) -> pl.DataFrame:
     """Make the pass in this process."""
     terms = sums.terms(events)
+    if not sums.keys or is_small(events):
+        return sums.of(terms)
     schema = terms.collect_schema()
     rows = min(_CELLS_A_CHUNK // len(schema), _ROWS_A_CHUNK // (4 if sums.lean else 1))
     if len(sums.values) > _MANY_VALUES and sums.keys[0].meta.eq(pl.col(ENTITY)):

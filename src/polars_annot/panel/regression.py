@@ -8,7 +8,7 @@ import polars as pl
 
 from polars_annot.core.arrays import Floats, np
 from polars_annot.core.errors import DataError
-from polars_annot.core.terms import collinear, solver
+from polars_annot.core.terms import collinear
 
 _AUTO_RIDGE = 1e-8
 
@@ -19,13 +19,14 @@ class Regression:
 
     Attributes:
         units: `UNIT` and the denominator `TOTAL`, then the user's columns.
-        features: X, one row a unit.
+        basis, triangle: Q and R, where `X = QR` has one row a unit and `R'R = X'X + ridge I`.
         operator: `X (X'X + ridge I)^-1`: the coefficients are its transpose times the shares.
         inactive: The `UNIT` of those that dropped out because their total is zero.
     """
 
     units: pl.DataFrame
-    features: Floats
+    basis: Floats
+    triangle: Floats
     operator: Floats
     ridge: float
     inactive: pl.DataFrame
@@ -44,19 +45,32 @@ class Regression:
                 "Every unit has a total of zero, so there are no shares. Check `count`."
             )
         features = feature_matrix(units, terms)
-        amount = ridge_for(features, list(terms), ridge, "the units with a positive total")
-        return cls(units, features, solver(features, amount), amount, inactive)
+        # `X'X` is never formed, since that would square the condition number.
+        basis, triangle = np.linalg.qr(features)
+        if amount := ridge_for(triangle, list(terms), ridge, "the units with a positive total"):
+            stacked = np.vstack([features, np.sqrt(amount) * np.eye(len(terms))])
+            basis, triangle = np.linalg.qr(stacked)
+            basis = basis[: len(features)]
+        operator = basis @ np.linalg.inv(triangle).T
+        # What is zero but for rounding must be zero, or it would earn a huge weight.
+        for column in operator.T:
+            size = abs(column)
+            column[size < 1e-12 * size.max()] = 0.0
+        return cls(units, basis, triangle, operator, amount, inactive)
 
     def residuals(self, values: Floats) -> Floats:
         """What the features leave of `values`, which has one row a unit."""
-        return values - self.features @ (self.operator.T @ values)
+        return values - self.basis @ (self.basis.T @ values)
+
+    @property
+    def freedom(self) -> int:
+        """Units less terms."""
+        return self.units.height - len(self.triangle)
 
     @property
     def condition_number(self) -> float:
         """Of `X'X + ridge I`."""
-        squares = np.linalg.svd(self.features, compute_uv=False) ** 2
-        least = squares[-1] if len(squares) == self.features.shape[1] else 0.0
-        return float((squares[0] + self.ridge) / (least + self.ridge))
+        return float(np.linalg.cond(self.triangle) ** 2)
 
 
 def feature_matrix(units: pl.DataFrame, terms: dict[str, pl.Expr]) -> Floats:
