@@ -151,21 +151,28 @@ def unlike():
     )
 
 
-# For populations that ship with R's `sampling` and `survey`: `y`, `x`, `stratum` and `cluster`.
+# Populations that ship with R packages: the package, then `y`, `x`, `stratum` and `cluster`.
 CENSUSES = {
-    "MU284": ("RMT85", "P75", "REG", "CL"),
-    "belgianmunicipalities": ("TaxableIncome", "Tot03", "Province", "Arrondiss"),
-    "swissmunicipalities": ("Pop65P", "POPTOT", "REG", "CT"),
-    "apipop": ("api00", "api99", "stype", "dnum"),
+    "MU284": ("sampling", "RMT85", "P75", "REG", "CL"),
+    "belgianmunicipalities": ("sampling", "TaxableIncome", "Tot03", "Province", "Arrondiss"),
+    "swissmunicipalities": ("sampling", "Pop65P", "POPTOT", "REG", "CT"),
+    "apipop": ("survey", "api00", "api99", "stype", "dnum"),
+    "midwest": ("ggplot2", "popblack", "poptotal", "state", "county"),
+    # The interval rule was not shaped on the rest. Keep it so: they are its independent test.
+    "diamonds": ("ggplot2", "price", "carat", "cut", "depth"),
+    "CPS1988": ("AER", "wage", "education + 1", "region", "experience"),
+    "Exam": ("mlmRev", "normexam", "standLRT + 4", "sex", "school"),
+    "baseball": ("plyr", "hr", "ab + 1", "year %/% 50", "team"),
 }
 
 
 @cache
 def census(name):
-    """One of `CENSUSES`, or None without R and those packages."""
+    """One of `CENSUSES`, or None without R and its package."""
+    package, *columns = CENSUSES[name]
     script = (
-        "data(MU284, belgianmunicipalities, swissmunicipalities, package = 'sampling'); "
-        f"data(api, package = 'survey'); write.csv({name}[c{CENSUSES[name]}], row.names = FALSE)"
+        f"data({name.removesuffix('pop')}, package = '{package}'); "
+        f"write.csv(with({name}, data.frame({', '.join(columns)})), row.names = FALSE)"
     )
     if not shutil.which("Rscript"):
         return None

@@ -124,6 +124,7 @@ def censuses():
         "proxy": mean("y", proxy="x"),
         "by stratum": mean("y", proxy="x", by="stratum"),
         "regression": partial(an.estimate_regression, label="y", features="x"),
+        "ratio": partial(an.estimate_ratio, numerator="y", denominator="x"),
     }
     designs = {
         "uniform": (an.design_uniform, 100),

@@ -2,7 +2,7 @@ import numpy as np
 import polars as pl
 import pytest
 
-from polars_annot.estimate.tails import overhang
+from polars_annot.estimate.tails import growth_with, overhang
 
 ROWS = 10_000
 RANDOM = np.random.default_rng(0)
@@ -81,3 +81,11 @@ def test_a_pareto_tail_is_extended_to_its_quantile():
 @pytest.mark.parametrize("values", [[], [3.0], [0.0] * 99 + [1.0], [0.0] * 90 + [1.0] * 10])
 def test_too_few_values_show_no_tail(values):
     assert overhang(np.array(values), -np.inf, np.inf) == 0
+
+
+@pytest.mark.parametrize("power", [0, 0.6, 1])
+def test_growth_with_pi_is_found_in_a_large_sample(power):
+    rng = np.random.default_rng(3)
+    pi = rng.uniform(0.01, 0.9, 300_000)
+    labels = pi**power * rng.lognormal(0, 0.5, len(pi))
+    assert growth_with(labels, pi, np.ones(len(pi), bool)) == pytest.approx(power, abs=0.01)

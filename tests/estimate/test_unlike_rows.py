@@ -104,3 +104,40 @@ def test_an_exact_proxy_is_followed_past_the_sample():
     sample = an.declare(frame, selected=(pl.col("x") < 160) & (pl.col("x") % 2 == 0))
     found = an.estimate_mean(sample, "y", proxy="x")
     assert found["estimate"].item() == pytest.approx(frame["y"].mean(), rel=1e-3)
+
+
+def slope_coverage(frame, family):
+    census = an.declare(frame, selected=pl.lit(True))
+    truth = an.estimate_regression(census, "y", "size", family=family)["estimate"][1]
+    samples = (an.draw(an.design_uniform(frame, 100), seed=seed) for seed in range(DRAWS))
+    slopes = pl.concat(an.estimate_regression(s, "y", "size", family=family)[1] for s in samples)
+    return slopes.select(pl.lit(truth).is_between("ci_low", "ci_high").mean()).item()
+
+
+def test_giants_that_follow_another_line():
+    giant = pl.col("size").rank(descending=True) <= 4
+    frame = FRAME.head(400).with_columns(y=pl.col("size") * (1 + giant / 2) + pl.col("noise") / 10)
+    assert slope_coverage(frame, "gaussian") >= 0.93
+
+
+def test_a_log_link_on_a_feature_with_a_long_tail():
+    frame = FRAME.with_columns(y=np.random.default_rng(1).poisson(3 * SIZE))
+    assert slope_coverage(frame, "poisson") >= 0.93
+
+
+@pytest.mark.parametrize(
+    ("design", "whole"),
+    [
+        (lambda frame: an.design_uniform(frame, 50), SIZE),
+        (lambda frame: an.design_cluster(frame, 15, "cluster"), 1 + GROUP),
+    ],
+)
+def test_a_ratio_is_about_as_sure_as_the_paired_difference_behind_it(design, whole):
+    frame = FRAME.with_columns(whole=whole, half=whole / 2, part=whole * (0.5 + NOISE / 10))
+    samples = [an.draw(design(frame), seed=seed) for seed in range(DRAWS)]
+    ratios = pl.concat(an.estimate_ratio(sample, "part", "whole") for sample in samples)
+    gaps = pl.concat(an.estimate_difference(sample, "part", other="half") for sample in samples)
+    truth = pl.lit(frame["part"].sum() / frame["whole"].sum())
+    assert ratios.select(truth.is_between("ci_low", "ci_high").mean()).item() >= 0.93
+    ratio, gap = ((found["ci_high"] - found["ci_low"]).median() for found in (ratios, gaps))
+    assert ratio < 1.7 * gap / frame["whole"].mean()

@@ -23,10 +23,10 @@ def arg_sort(columns: Sequence[pl.Series]) -> Ints:
     return _arg_sort([_ordinal(column) for column in columns])
 
 
-def dense_rank(column: pl.Series) -> pl.Series:
+def dense_rank(column: pl.Series, *, nulls_last: bool = False) -> pl.Series:
     """Each value's place among the distinct values, from 0. Only those are sorted."""
     rows = plan_of(column.to_frame())
-    values = rows.unique().sort(column.name).collect().with_row_index(_RANK)
+    values = rows.unique().sort(column.name, nulls_last=nulls_last).collect().with_row_index(_RANK)
     return (
         lookup(rows, values, [column.name])
         .select(pl.col(_RANK).alias(column.name))

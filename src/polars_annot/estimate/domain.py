@@ -8,7 +8,6 @@ from dataclasses import dataclass, replace
 import polars as pl
 
 from polars_annot.core.arrays import Floats, np
-from polars_annot.core.columns import reduce
 from polars_annot.core.errors import SampleError
 from polars_annot.core.groups import grouped
 from polars_annot.core.record import PI
@@ -50,20 +49,18 @@ class Domain:
     ) -> Domain:
         """The same without the pass for `beyond`, which only an interval needs."""
         cells = Cells.of(sample)
-        row = cells.row
         factors = list(terms.values()) if terms else [pl.lit(1.0)]
-        multipliers = sample.evaluate(factors)[:, row] if terms else np.ones((1, len(row)))
+        ones = np.broadcast_to(1.0, (1, len(cells.row)))
+        multipliers = cells.take(sample.evaluate(factors)) if terms else ones
 
         def frame_sums(values: Sequence[pl.Expr], absolute: bool) -> Floats:
             named = {f"__value_{place}": value for place, value in enumerate(values)}
-            plan = sample.domain_rows([*values, *factors]).with_columns(**named)
+            rows = sample.domain_rows([*values, *factors]).with_columns(**named)
             sizes = [factor.abs() for factor in factors] if absolute else factors
             products = [
                 pl.col(name) * size if terms else pl.col(name) for name in named for size in sizes
             ]
-            sums = [product.sum().alias(f"__sum_{place}") for place, product in enumerate(products)]
-            found = reduce(plan, sample.request.by, *sums).drop(sample.request.by)
-            return found.to_numpy().T.astype(float).reshape(len(values), len(factors), -1)
+            return sample.totals(products, rows).reshape(len(values), len(factors), -1)
 
         if not (on_frame and sample.sizes is not None):
             require_reachable(sample, sample.reachable, None)
@@ -122,41 +119,29 @@ class Domain:
 
 
 def _beyond(domain: Domain, terms: Mapping[str, pl.Expr] | None) -> Floats | float:
-    sample, cells = domain.sample, domain.cells
-    if sample.request.record.cluster:
-        return _beyond_in_clusters(domain, terms)
-    drawn = sample.rows[PI].to_numpy()[cells.row]
-    heaviest = cells.groups.max(abs(domain.multipliers) * (1 / drawn - 1))
-    reached = (not terms) & ((1 - sample.least) <= 1.1 * heaviest * sample.least)
+    """A unit is a row or a cluster, of which one may be much of the frame and be missed whole."""
+    sample, cells, request = domain.sample, domain.cells, domain.sample.request
+    odds = 1 / cells.take(sample.rows[PI].to_numpy()) - 1
+    heaviest = cells.by.max(cells.collapse(abs(domain.multipliers) * odds))
+    equal = not (terms or request.record.cluster)
+    reached = equal & ((1 - sample.least) <= 1.1 * heaviest * sample.least)
     if reached.all():
         return 0.0
-    pi, factors = pl.col(PI), terms.values() if terms else [pl.lit(1.0)]
-    parts = {
-        f"__sum_{place}": (factor.abs() * (1 - pi) - of_group(limit) * pi).clip(0.0)
-        for place, (factor, limit) in enumerate(zip(factors, heaviest, strict=True))
-    }
-    rows = sample.domain_rows(list(parts.values())).with_columns(**parts)
-    found = reduce(rows, sample.request.by, pl.col(*parts).sum()).drop(sample.request.by)
-    return np.where(reached, 0.0, found.to_numpy().T)
-
-
-def _beyond_in_clusters(domain: Domain, terms: Mapping[str, pl.Expr] | None) -> Floats:
-    """The same for clusters, of which one may be much of the frame, and is then missed whole."""
-    sample, cells = domain.sample, domain.cells
-    odds = 1 / sample.rows[PI].to_numpy()[cells.row] - 1
-    heaviest = cells.by.max(cells.collapse(abs(domain.multipliers) * odds))
-    factors = list(terms.values()) if terms else [pl.lit(1.0)]
-    sizes = {f"__sum_{place}": factor.abs() for place, factor in enumerate(factors)}
-    rows = sample.domain_rows([*factors, pl.col(GROUP)]).with_columns(**sizes)
-    keys = [*sample.request.record.unit, *([GROUP] if sample.request.by else [])]
-    pi = pl.col(PI)
-    clusters = grouped(rows, keys, pl.col(*sizes).sum(), pi.min())
-    parts = (
-        pl.when(pi < 1).then(pl.col(name) - of_group(limit) * pi / (1 - pi)).clip(0.0).sum()
-        for name, limit in zip(sizes, heaviest, strict=True)
-    )
-    by = [GROUP] if sample.request.by else []
-    return reduce(clusters, by, *parts).drop(by).to_numpy().T
+    pi, sizes = pl.col(PI), [term.abs() for term in terms.values()] if terms else [pl.lit(1.0)]
+    units = sample.domain_rows([*sizes, *map(of_group, heaviest[:1])])
+    if request.record.cluster:
+        named = {f"__size_{place}": size for place, size in enumerate(sizes)}
+        by = [GROUP, *request.by] if request.by and sample.n_groups > 1 else request.by
+        keys = list(dict.fromkeys([*request.record.unit, *by]))
+        units = grouped(units.with_columns(**named), keys, pl.col(*named).sum(), pi.min())
+        sizes = [pl.col(name) for name in named]
+    excess = [
+        (size * (1 - pi) - of_group(limit) * pi).clip(0.0)
+        for size, limit in zip(sizes, heaviest, strict=True)
+    ]
+    if request.record.cluster:
+        excess = [pl.when(pi < 1).then(part / (1 - pi)) for part in excess]
+    return np.where(reached, 0.0, sample.totals(excess, units))
 
 
 def require_reachable(sample: Sample, reachable: bool, terms: list[str] | None) -> None:

@@ -17,6 +17,7 @@ from polars_annot.estimate.features import Features
 from polars_annot.estimate.grouping import Grouping, divide
 from polars_annot.estimate.guess import Guess
 from polars_annot.estimate.sample import Sample, of_group
+from polars_annot.estimate.tails import power_law
 from polars_annot.estimate.values import Values
 
 # Rows beyond the sampled range add about 1 / n of the label's deviation. That is under a fifth of
@@ -118,14 +119,11 @@ def _power(distances: Floats, labels: Floats) -> float:
     """The power of the distance, up to 1, with which the labels of the farthest rows rise."""
     rises = labels - np.nanmedian(labels)
     usable = (distances > 0) & (rises > 0) & np.isfinite(distances)
-    x, y = np.log(distances[usable]), np.log(rises[usable])
+    x, y = distances[usable], rises[usable]
     if (n_far := int(3 * math.sqrt(len(x)))) < len(x):
         far = x >= np.sort(x)[-n_far]
         x, y = x[far], y[far]
-    if len(x) < 3 or x.min() == x.max():
-        return 1.0
-    x -= x.mean()
-    return float(np.clip(x @ y / (x @ x), _LEAST_POWER, 1))
+    return min(max(power_law(x, y)[0], _LEAST_POWER), 1.0)
 
 
 def _limits(sample: Sample, distances: list[pl.Expr]) -> list[float]:

@@ -39,6 +39,21 @@ def ratio_margins(ratio: Linear, top: Linear, bottom: Linear, *, same_label: boo
     return replace(first, below=below, above=_fixed_point(partial(margin, 1), first.above))
 
 
+def margins_of_amounts(ratio: Linear, top: Linear, bottom: Linear) -> Margins:
+    """The same for two labels, of which the denominator is not negative.
+
+    Giants that were missed can only add to that, which draws the ratio in. So a long tail widens
+    the margins by as much as it does the linearised ones, and does not enter the inversion. A few
+    clusters show too little of a tail for this.
+    """
+    nothing = np.zeros_like(ratio.estimate)
+    seen = [replace(part, tail=nothing) for part in (ratio, top, bottom)]
+    found, first, least = ratio_margins(*seen, same_label=False), margins(ratio), margins(seen[0])
+    below = found.below * divide(first.below, least.below, 1.0)
+    above = found.above * divide(first.above, least.above, 1.0)
+    return replace(first, below=below, above=above)
+
+
 def _fixed_point(margin: Callable[[Floats, Flags], Floats], start: Floats) -> Floats:
     """The distance that equals the margin at that distance, by a guarded secant method."""
     open_ended = ~np.isfinite(start)

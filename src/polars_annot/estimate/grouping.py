@@ -10,11 +10,12 @@ from typing import cast
 import polars as pl
 
 from polars_annot.core.arrays import Flags, Floats, Ints, np
-from polars_annot.core.columns import sort_groups
 from polars_annot.core.engine import plan_of
 from polars_annot.core.lookup import lookup
+from polars_annot.core.sorting import dense_rank
 
 CODE = "__code"
+_BLOCK = 2**15
 
 
 @dataclass(frozen=True)
@@ -41,10 +42,10 @@ class Grouping:
         if column.dtype.is_integer() and not column.has_nulls():
             low, high = cast(tuple[int, int], (column.min(), column.max()))
             if max(-low, high) < 2**61:
-                return cls.of_numbers(column.cast(pl.Int64).to_numpy() - low, high - low + 1)[0]
-        rows = column.to_frame()
-        keys = sort_groups(plan_of(rows).unique().collect(), rows.columns)
-        return cls(positions(rows, keys), keys.height)
+                numbers = column.cast(pl.Int64).to_numpy()
+                return cls.of_numbers(numbers - low if low else numbers, high - low + 1)[0]
+        codes = dense_rank(column, nulls_last=True).cast(pl.Int64).to_numpy()
+        return cls(codes, int(codes.max()) + 1)
 
     @classmethod
     def of_numbers(cls, numbers: Ints, limit: int) -> tuple[Grouping, Ints]:
@@ -52,15 +53,18 @@ class Grouping:
         if limit > 4 * len(numbers):
             found, codes = np.unique(numbers, return_inverse=True)
             return cls(codes, len(found)), found
-        seen = np.zeros(limit, bool)
-        seen[numbers] = True
-        found = np.flatnonzero(seen)
-        codes = numbers if len(found) == limit else (np.cumsum(seen) - 1)[numbers]
-        return cls(codes, len(found)), found
+        whole = cls(numbers, limit)
+        found = np.flatnonzero(whole.counts)
+        if len(found) == limit:
+            return whole, found
+        return cls((np.cumsum(whole.counts > 0) - 1)[numbers], len(found)), found
 
     def nests_in(self, outer: Grouping) -> bool:
         """Whether each of these groups lies within one of `outer`."""
-        return bool((outer.codes[self.members].take(self.codes) == outer.codes).all())
+        own = outer.codes[self.members]
+        # A block at a time stays in the cache, and the first mismatch ends the search.
+        blocks = (slice(start, start + _BLOCK) for start in range(0, len(self.codes), _BLOCK))
+        return all((own.take(self.codes[part]) == outer.codes[part]).all() for part in blocks)
 
     @cached_property
     def members(self) -> Ints:

@@ -58,7 +58,7 @@ def _centred(linear: Linear) -> Floats:
     cells = linear.cells
     weight = cells.take(cells.units.sample.weight)
     means = divide(cells.groups.sum(linear.process), cells.groups.sum(weight))
-    return linear.process - weight * cells.groups.spread(means)
+    return weight * cells.groups.spread(-means) + linear.process
 
 
 def _bessel(count: Floats) -> Floats:

@@ -11,8 +11,8 @@ from polars_annot.core.bridge import Frame
 from polars_annot.core.columns import Column, Table
 from polars_annot.core.errors import ArgumentError
 from polars_annot.estimate.domain import Domain
-from polars_annot.estimate.fieller import ratio_margins
-from polars_annot.estimate.mean import totals
+from polars_annot.estimate.fieller import margins_of_amounts, ratio_margins
+from polars_annot.estimate.mean import means, totals
 from polars_annot.estimate.request import Options, Request, one_label
 from polars_annot.estimate.result import Limits, estimate, figures, tabulate
 from polars_annot.estimate.sample import Sample
@@ -49,10 +49,15 @@ def estimate_ratio(
 
     def compute(sample: Sample) -> pl.DataFrame:
         values = Values.of(sample, labels)
-        both = totals(Domain.of(sample), values)
+        # A large cluster that is missed takes alike from both totals, which their means know.
+        clustered = bool(request.record.cluster)
+        both = (means if clustered else totals)(Domain.of(sample), values)
         top, bottom = both.take([0]), both.take([1])
         ratio = top.over(bottom, same_label=False)
-        found = ratio_margins(ratio, top, bottom, same_label=False)
+        if clustered or values.least[1] < 0:
+            found = ratio_margins(ratio, top, bottom, same_label=False)
+        else:
+            found = margins_of_amounts(ratio, top, bottom)
         names = pl.DataFrame({"label": [" / ".join(labels)], "term": ["ratio"]})
         return tabulate(
             sample.groups, names, figures(ratio, _limits(values), found, unbounded=True)

@@ -105,9 +105,10 @@ def _coefficients(
     leverage = (scores.mixed(own.inverse).multipliers * features).sum(axis=0, keepdims=True)
     lost = abs(back) @ ~fit.found.T > 0
     linear = total(domain, values, Guess([], expected, expected), centre=False)
-    if family == "gaussian" and len(terms) > 1:
-        misses = abs(np.nan_to_num(values.matrix - fitted))[0, row]
-        swing = swing_of(scores, list(terms.values()), back) * groups.max(misses)
+    if len(terms) > 1:
+        # Under another link a residual is not on the scale of the line.
+        misses = abs(np.nan_to_num(values.matrix - fitted))[0, row] * (family == "gaussian")
+        swing = swing_of(scores, list(terms.values()), own, groups.max(misses), back)
         linear = replace(linear, doubt=linear.doubt + swing)
     return replace(
         linear,

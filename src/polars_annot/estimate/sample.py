@@ -142,6 +142,14 @@ class Sample:
             return plan.with_columns(pl.lit(0, pl.UInt32).alias(GROUP))
         return lookup(plan, self.groups.with_row_index(GROUP), self.request.by)
 
+    def totals(self, expressions: Sequence[pl.Expr], rows: pl.LazyFrame | None = None) -> Floats:
+        """Sums over `rows`, by expression and group. The default is the `domain_rows`."""
+        rows, by = self.domain_rows(expressions) if rows is None else rows, self.request.by
+        named = {f"__sum_{place}": value for place, value in enumerate(expressions)}
+        # Inside an aggregation, `of_group` would copy its whole table for every group.
+        found = reduce(rows.with_columns(**named), by, pl.col(*named).sum())
+        return found[:, len(by) :].to_numpy().T.astype(float)
+
     def when_scored(self, value: pl.Expr) -> pl.Expr:
         """An expression whose sum over the frame estimates that of `value` from the scored rows."""
         if self.scored == 1:

@@ -20,7 +20,7 @@ _SAMPLES = 7
 _LIGHTER = 0.15
 # So many of the largest values, or more, may show a lower index with this chance of error.
 _FEWEST, _DOUBT = 12, 0.001
-_FEWEST_TO_FIT, _LEAST_POWER = 6, 0.1
+_FEWEST_TO_FIT, _LEAST_POWER, _ROWS_TO_RULE_OUT = 6, 0.1, 2**16
 
 
 def growth_with(labels: Floats, pi: Floats, known: Flags) -> float:
@@ -31,20 +31,25 @@ def growth_with(labels: Floats, pi: Floats, known: Flags) -> float:
     if not len(labels) or pi.min() == pi.max():
         return 0.0
     chance = pi if known.all() else pi[known]
-    if not (used := (labels != 0) & (chance < 1)).all():
-        chance, labels = chance[used], labels[used]
-    if (n_rows := len(labels)) < _FEWEST_TO_FIT:
-        return 0.0
-    x, y = np.log(chance), abs(labels)
-    np.log(y, out=y)
-    x -= x.mean()
-    y -= y.mean()
-    if (spread := x @ x) < 1e-9:
-        return 0.0
-    slope = x @ y / spread
-    error = math.sqrt(max(y @ y / spread - slope**2, 0) / (n_rows - 2))
-    power = min(float(slope - 3 * error), 1.0)
-    return power if power > _LEAST_POWER else 0.0
+    # A part of a large sample is mostly enough to rule growth out.
+    for step in dict.fromkeys([len(labels) // _ROWS_TO_RULE_OUT | 1, 1]):
+        used = (labels[::step] != 0) & (chance[::step] < 1)
+        slope, error = power_law(chance[::step][used], abs(labels[::step][used]))
+        if slope + 6 * error < _LEAST_POWER:
+            return 0.0
+    power = min(slope - 3 * error, 1.0)
+    return power if power > _LEAST_POWER and used.sum() >= _FEWEST_TO_FIT else 0.0
+
+
+def power_law(x: Floats, y: Floats) -> tuple[float, float]:
+    """The slope of `log(y)` on `log(x)` and its standard error; 1 and infinity if there is none."""
+    if len(x) < 3:
+        return 1.0, math.inf
+    x, y = (logs - logs.mean() for logs in (np.log(x), np.log(y)))
+    if (spread := (x * x).sum()) < 1e-9:
+        return 1.0, math.inf
+    slope = float((x * y).sum() / spread)
+    return slope, math.sqrt(max((y * y).sum() / spread - slope**2, 0) / (len(x) - 2))
 
 
 def overhang(ordered: Floats, least: float, most: float) -> float:

@@ -29,7 +29,7 @@ def total(
     sample, cells, h = domain.sample, domain.cells, domain.multipliers
     groups = cells.groups
     lever = h * cells.take(sample.weight)
-    size = abs(lever)
+    size = _magnitude(lever)
     drawn = groups.sum(size)
     mass = drawn if domain.mass is None else domain.mass
     labels = filled(cells, values)[:, None]
@@ -47,7 +47,7 @@ def total(
         miss, usual = left - scale * groups.spread(level), divide(level, groups.max(1 / scale))
     if centre:
         estimate = np.where(drawn > 0, base * unit + offset * (1.0 if mean else mass), np.nan)
-        lever *= groups.spread(divide(mass * unit, drawn))
+        lever = lever * groups.spread(divide(mass * unit, drawn))
     else:
         estimate = (base + groups.sum(lever * left)) * unit
         lever = lever * groups.spread(unit) if mean else lever
@@ -79,12 +79,17 @@ def total(
     return Linear(cells, **flat, leverage=leverage)
 
 
+def _magnitude(values: Floats) -> Floats:
+    """`abs`, without a copy where it would change nothing."""
+    return values if values.min(initial=0.0) >= 0 else abs(values)
+
+
 def _room(
     domain: Domain, values: Values, labels: Floats, lever: Floats, unit: Floats
 ) -> dict[str, Floats]:
     """The parts of a `Linear` that say how far other labels could move it."""
     groups, low, high = domain.cells.groups, values.low[:, None], values.high[:, None]
-    size, span = abs(lever), high - low
+    size, span = _magnitude(lever), high - low
     scale: Floats | float = 1.0
     smallest: Floats | float = 1.0
     if values.scale is not None:
@@ -93,8 +98,8 @@ def _room(
         size, smallest = size * scale, divide(np.ones(1), groups.max(1 / scale))
     unseen = domain.unseen * span
     return {
-        "to_low": lever * (low * scale - labels),
-        "to_high": lever * (high * scale - labels),
+        "to_low": (low * scale - labels) * lever,
+        "to_high": (high * scale - labels) * lever,
         "step": size * values.gap[:, None],
         "unseen": unseen,
         "beyond": np.broadcast_to(domain.beyond * unit * span * smallest, unseen.shape),

@@ -62,13 +62,9 @@ class Values:
             matrix = sample.evaluate([indicator(*pair) for pair in names.rows()])
             found = cls.indicators(np.where(sample.known, matrix, np.nan), names)
             return replace(found, n_parts=classes.height)
-        matrix = np.array(
-            [sample.rows.select(real(name)).to_series().to_numpy() for name in columns]
-        )
-        seen = matrix
+        seen = matrix = sample.rows.select(real(name) for name in columns).to_numpy().T
         if not sample.known.all():
-            matrix[:, ~sample.known] = np.nan
-            seen = matrix[:, sample.known]
+            seen, matrix = matrix[:, sample.known], np.where(sample.known, matrix, np.nan)
         soft = len(columns) > 1 and _sum_to_one(seen)
         figures = [
             _describe(values, name, sample, soft=soft)

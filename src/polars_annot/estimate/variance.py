@@ -56,7 +56,10 @@ class Units:
         chance, clusters = _chance(sample), None
         if record.cluster:
             clusters = Grouping.of(rows, record.unit)
-            chance, rows = clusters.max(chance), rows.select(record.strata or PI)[clusters.members]
+            rows = rows.select(record.strata or PI)[clusters.members]
+            chance = (
+                chance[: clusters.size] if (chance == chance[:1]).all() else clusters.max(chance)
+            )
         strata = Grouping.of(rows, record.strata)
         fixed = request.variance in ("hajek", "balanced") or (
             request.variance != "poisson" and sample.fixed_size
@@ -215,5 +218,5 @@ def _chance(sample: Sample) -> Floats:
             )
         return chance
     if record.draw == "survey" and "weight" in record.inputs:
-        return np.ones(len(sample.pi))
+        return np.broadcast_to(1.0, len(sample.pi))
     return np.maximum(1 - sample.pi, 0.0)
