@@ -53,16 +53,15 @@ class Statistics:
             _outputs(item, probe)
             _require_no_positions(item, probe)
         expressions = [single for item in items for single in _split(item, probe)]
+        outputs = [(name, item) for item in expressions for name in _outputs(item, probe)]
         if not any(item.meta.has_multiple_outputs() for item in expressions):
             named = {name for item in expressions for name in item.meta.root_names()}
             visible = {name: dtype for name, dtype in visible.items() if name in named}
         summed = [
             item.meta.root_names() if Totals.of([item], probe.collect_schema()) else None
-            for item in expressions
-            for _ in _outputs(item, probe)
+            for _, item in outputs
         ]
-        terms = _terms(expressions, probe)
-        return cls(expressions, terms, groups, pl.Schema(visible), reads_copy, summed)
+        return cls(expressions, _terms(outputs), groups, pl.Schema(visible), reads_copy, summed)
 
     @property
     def reads(self) -> list[str]:
@@ -124,9 +123,8 @@ def _split(statistic: pl.Expr, probe: pl.LazyFrame) -> list[pl.Expr]:
     return [statistic]
 
 
-def _terms(expressions: list[pl.Expr], probe: pl.LazyFrame) -> list[str]:
+def _terms(outputs: list[tuple[str, pl.Expr]]) -> list[str]:
     """Output names; unaliased statistics that would share one go by their text instead."""
-    outputs = [(name, item) for item in expressions for name in _outputs(item, probe)]
     if not outputs:
         raise ArgumentError(f"There is no statistic to compute. Pass one, {_EXAMPLE}.")
     uses = Counter(name for name, _ in outputs)

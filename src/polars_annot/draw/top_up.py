@@ -203,8 +203,8 @@ def _draw_wave(units: pl.LazyFrame, shares: pl.DataFrame, record: Record, walk: 
     remainder = Units.of(rest, record.strata)
     if not remainder.totals[COUNT].sum():
         return pl.Series(KEY, [], pl.UInt64)
-    keys, _ = select(remainder, record.draw, walk, seed)
-    return rest.filter(pl.col(KEY).is_in(keys.implode())).select(_UNIT_KEY).collect().to_series()
+    _, chosen = select(remainder, record.draw, walk, seed)
+    return rest.filter(chosen).select(_UNIT_KEY).collect().to_series()
 
 
 def _add_up_to(units: pl.LazyFrame, shares: pl.DataFrame, strata: list[str]) -> pl.LazyFrame:
