@@ -13,6 +13,7 @@ import polars as pl
 import polars_annot as an
 from benchmarks.validation import populations as world
 from benchmarks.validation.workers import each
+from polars_annot.panel.regression import feature_matrix
 
 
 def judged_sets(data):
@@ -139,9 +140,9 @@ def fewlab_sides(panel, frame, columns, n, draws):
     import pandas as pd
     from fewlab import Study
 
-    regression, names = panel.regression(), panel.names
+    units, names = panel.regression().units, panel.names
     features = pd.DataFrame(
-        regression.features, regression.units[names.unit].to_list(), panel.terms
+        feature_matrix(units, panel.expressions), units[names.unit].to_list(), panel.terms
     )
     study = Study.from_long(
         panel.frame.to_pandas(), features, unit=names.unit, entity=names.entity, count="count"
