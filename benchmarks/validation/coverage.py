@@ -95,7 +95,7 @@ def main(data, draws, only):
         for line in part:
             print(
                 "{cell:<48}{n:>5}{rows:>5}{least:>8.1%}{average:>8.1%}{wald:>8.1%}{bias:>6.2f}"
-                "{se:>6.2f} {width:>6.3g}{zero:>6.0%}".format(**line),
+                " {se:>5.3g} {width:>6.3g}{zero:>6.0%}".format(**line),
                 "  under 93%" if line["least"] < 0.93 else "",
                 flush=True,
             )
