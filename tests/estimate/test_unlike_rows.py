@@ -141,3 +141,13 @@ def test_a_ratio_is_about_as_sure_as_the_paired_difference_behind_it(design, who
     assert ratios.select(truth.is_between("ci_low", "ci_high").mean()).item() >= 0.93
     ratio, gap = ((found["ci_high"] - found["ci_low"]).median() for found in (ratios, gaps))
     assert ratio < 1.7 * gap / frame["whole"].mean()
+
+
+@pytest.mark.filterwarnings("error::RuntimeWarning")
+@pytest.mark.parametrize("options", [{}, {"proxy": "squared"}, {"target": "population"}])
+def test_a_ratio_from_one_label_may_be_anything(options):
+    row = pl.int_range(ROWS)
+    frame = FRAME.with_columns(late=row >= 3000, more=pl.col("size") * (2 + pl.col("group")))
+    sample = an.declare(frame, selected=(row < 40) | (row == 4000))
+    found = an.estimate_ratio(sample, "more", "size", by="late", **options)
+    assert found.filter("late").select("ci_low", "ci_high").row(0) == (0, np.inf)

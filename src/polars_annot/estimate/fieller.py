@@ -49,8 +49,10 @@ def margins_of_amounts(ratio: Linear, top: Linear, bottom: Linear) -> Margins:
     nothing = np.zeros_like(ratio.estimate)
     seen = [replace(part, tail=nothing) for part in (ratio, top, bottom)]
     found, first, least = ratio_margins(*seen, same_label=False), margins(ratio), margins(seen[0])
-    below = found.below * divide(first.below, least.below, 1.0)
-    above = found.above * divide(first.above, least.above, 1.0)
+    # Where nothing shows a variance, all three margins are infinite.
+    shown = np.isfinite(least.variance)
+    below = found.below * divide(first.below, np.where(shown, least.below, 0.0), 1.0)
+    above = found.above * divide(first.above, np.where(shown, least.above, 0.0), 1.0)
     return replace(first, below=below, above=above)
 
 
