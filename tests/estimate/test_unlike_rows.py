@@ -91,12 +91,16 @@ def test_a_group_of_rows_smaller_than_any_label_seen():
     assert found["ci_low"].item() < frame.filter("chosen")["y"].min()
 
 
+def slope_coverage(frame, truth, family="gaussian"):
+    design = an.design_uniform(frame, 100)
+    samples = (an.draw(design, seed=seed) for seed in range(DRAWS))
+    slopes = pl.concat(an.estimate_regression(s, "y", "size", family=family)[1] for s in samples)
+    return slopes.select(pl.lit(truth).is_between("ci_low", "ci_high").mean()).item()
+
+
 def test_a_slope_that_rests_on_rows_far_out():
     frame = FRAME.with_columns(y=pl.col("size") * (1 + pl.col("noise") / 5))
-    truth, design = np.polyfit(frame["size"], frame["y"], 1)[0], an.design_uniform(frame, 100)
-    samples = (an.draw(design, seed=seed) for seed in range(DRAWS))
-    slopes = pl.concat(an.estimate_regression(s, "y", "size")[1] for s in samples)
-    assert slopes.select(pl.lit(truth).is_between("ci_low", "ci_high").mean()).item() >= 0.93
+    assert slope_coverage(frame, np.polyfit(frame["size"], frame["y"], 1)[0]) >= 0.93
 
 
 def test_an_exact_proxy_is_followed_past_the_sample():
@@ -106,23 +110,17 @@ def test_an_exact_proxy_is_followed_past_the_sample():
     assert found["estimate"].item() == pytest.approx(frame["y"].mean(), rel=1e-3)
 
 
-def slope_coverage(frame, family):
-    census = an.declare(frame, selected=pl.lit(True))
-    truth = an.estimate_regression(census, "y", "size", family=family)["estimate"][1]
-    samples = (an.draw(an.design_uniform(frame, 100), seed=seed) for seed in range(DRAWS))
-    slopes = pl.concat(an.estimate_regression(s, "y", "size", family=family)[1] for s in samples)
-    return slopes.select(pl.lit(truth).is_between("ci_low", "ci_high").mean()).item()
-
-
 def test_giants_that_follow_another_line():
     giant = pl.col("size").rank(descending=True) <= 4
     frame = FRAME.head(400).with_columns(y=pl.col("size") * (1 + giant / 2) + pl.col("noise") / 10)
-    assert slope_coverage(frame, "gaussian") >= 0.93
+    assert slope_coverage(frame, np.polyfit(frame["size"], frame["y"], 1)[0]) >= 0.93
 
 
 def test_a_log_link_on_a_feature_with_a_long_tail():
     frame = FRAME.with_columns(y=np.random.default_rng(1).poisson(3 * SIZE))
-    assert slope_coverage(frame, "poisson") >= 0.93
+    census = an.declare(frame, selected=pl.lit(True))
+    truth = an.estimate_regression(census, "y", "size", family="poisson")["estimate"][1]
+    assert slope_coverage(frame, truth, "poisson") >= 0.93
 
 
 @pytest.mark.parametrize(
