@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import importlib
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
-__all__ = ["Flags", "Floats", "Ints", "Keys", "np"]
+__all__ = ["Flags", "Floats", "Ints", "Keys", "Value", "np"]
+
+Value = TypeVar("Value", bound="np.generic")
 
 if TYPE_CHECKING:
     import numpy as np

@@ -4,17 +4,15 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING
 
-from polars_annot.core.arrays import Flags, Floats, Ints, np
+from polars_annot.core.arrays import Flags, Floats, Ints, Value, np
 from polars_annot.estimate.grouping import Grouping, divide
 from polars_annot.estimate.sample import Sample
 from polars_annot.estimate.variance import Units
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
-
-Value = TypeVar("Value", bound="np.generic")
 
 # A group with less than this share of the sample gains next to nothing from balance or spread,
 # and gets the variance of its strata alone. That keeps the work linear in the number of groups.

@@ -7,7 +7,7 @@ from typing import Unpack
 
 import polars as pl
 
-from polars_annot.core.arrays import Floats, np
+from polars_annot.core.arrays import np
 from polars_annot.core.bridge import Frame
 from polars_annot.core.columns import Column, Columns, Table
 from polars_annot.core.errors import ArgumentError, DataError
@@ -121,17 +121,7 @@ def _between(sample: Sample) -> pl.DataFrame:
 
     # A side whose own variance is unknown leaves that of the difference unknown.
     blind = np.isnan(margins(each).variance)
-    blind, found = blind[:, first] | blind[:, second], margins(gap)
-
-    def unless_blind(known: Floats, otherwise: float) -> Floats:
-        return np.where(blind, otherwise, known)
-
-    found = replace(
-        found,
-        variance=unless_blind(found.variance, np.nan),
-        below=unless_blind(found.below, np.inf),
-        above=unless_blind(found.above, np.inf),
-    )
+    found = margins(gap).unless(blind[:, first] | blind[:, second])
     low, high = values.mean_limits()
     numbers = figures(gap, (low - high, high - low), found, clip=sample.request.tune)
     return tabulate(pairs.select(*by, "term"), values.names, numbers)

@@ -15,9 +15,9 @@ from polars_annot.core.arrays import Floats, np
 from polars_annot.core.columns import clamp
 from polars_annot.estimate.features import Features
 from polars_annot.estimate.grouping import Grouping, divide
+from polars_annot.estimate.growth import power_law
 from polars_annot.estimate.guess import Guess
 from polars_annot.estimate.sample import Sample, of_group
-from polars_annot.estimate.tails import power_law
 from polars_annot.estimate.values import Values
 
 # Rows beyond the sampled range add about 1 / n of the label's deviation. That is under a fifth of

@@ -21,7 +21,39 @@ def ratio_margins(ratio: Linear, top: Linear, bottom: Linear, *, same_label: boo
     A value t is kept while the interval for `top - t bottom` holds zero. If the denominator may
     itself be zero, no value is rejected on one side or both, and that margin is infinite.
     """
-    first = margins(ratio)
+    return _inverted(_linearised(ratio), ratio, top, bottom, same_label=same_label)
+
+
+def margins_of_amounts(ratio: Linear, top: Linear, bottom: Linear) -> Margins:
+    """The same for two labels, of which the denominator is not negative.
+
+    Giants that were missed can only add to that, which draws the ratio in. So a long tail widens
+    the margins by as much as it does the linearised ones, and does not enter the inversion. A few
+    clusters show too little of a tail for this.
+    """
+    nothing = np.zeros_like(ratio.estimate)
+    seen = [replace(part, tail=nothing) for part in (ratio, top, bottom)]
+    least = _linearised(seen[0])
+    found = _inverted(least, *seen, same_label=False)
+    if not ratio.tail.any():
+        return found
+    # Where nothing shows a variance, all three margins are infinite.
+    first, shown = _linearised(ratio), np.isfinite(least.variance)
+    below = found.below * divide(first.below, np.where(shown, least.below, 0.0), 1.0)
+    above = found.above * divide(first.above, np.where(shown, least.above, 0.0), 1.0)
+    return replace(first, below=below, above=above)
+
+
+def _linearised(ratio: Linear) -> Margins:
+    """The ratio fits one unit exactly, so one unit alone shows no variance."""
+    cells = ratio.cells
+    open_to_chance = (ratio.unseen > 0) | (cells.by.sum(cells.chance) > 0)
+    return margins(ratio).unless((cells.by.counts == 1) & open_to_chance)
+
+
+def _inverted(
+    first: Margins, ratio: Linear, top: Linear, bottom: Linear, *, same_label: bool
+) -> Margins:
     centre = np.nan_to_num(ratio.estimate)
     scale = divide(np.ones(1), bottom.estimate)
 
@@ -37,23 +69,6 @@ def ratio_margins(ratio: Linear, top: Linear, bottom: Linear, *, same_label: boo
 
     below = _fixed_point(partial(margin, -1), first.below)
     return replace(first, below=below, above=_fixed_point(partial(margin, 1), first.above))
-
-
-def margins_of_amounts(ratio: Linear, top: Linear, bottom: Linear) -> Margins:
-    """The same for two labels, of which the denominator is not negative.
-
-    Giants that were missed can only add to that, which draws the ratio in. So a long tail widens
-    the margins by as much as it does the linearised ones, and does not enter the inversion. A few
-    clusters show too little of a tail for this.
-    """
-    nothing = np.zeros_like(ratio.estimate)
-    seen = [replace(part, tail=nothing) for part in (ratio, top, bottom)]
-    found, first, least = ratio_margins(*seen, same_label=False), margins(ratio), margins(seen[0])
-    # Where nothing shows a variance, all three margins are infinite.
-    shown = np.isfinite(least.variance)
-    below = found.below * divide(first.below, np.where(shown, least.below, 0.0), 1.0)
-    above = found.above * divide(first.above, np.where(shown, least.above, 0.0), 1.0)
-    return replace(first, below=below, above=above)
 
 
 def _fixed_point(margin: Callable[[Floats, Flags], Floats], start: Floats) -> Floats:

@@ -5,14 +5,17 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import cast
+from typing import TYPE_CHECKING, cast
 
 import polars as pl
 
-from polars_annot.core.arrays import Flags, Floats, Ints, np
+from polars_annot.core.arrays import Flags, Floats, Ints, Value, np
 from polars_annot.core.engine import plan_of
 from polars_annot.core.lookup import lookup
 from polars_annot.core.sorting import dense_rank
+
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
 
 CODE = "__code"
 _BLOCK = 2**15
@@ -36,6 +39,11 @@ class Grouping:
             if not found.nests_in(outer):
                 found = cls.of_pairs(outer, found)[0]
         return found
+
+    @classmethod
+    def whole(cls, n_items: int) -> Grouping:
+        """One group, in no memory."""
+        return cls(np.broadcast_to(np.intp(0), n_items), 1)
 
     @classmethod
     def _of_column(cls, column: pl.Series) -> Grouping:
@@ -90,6 +98,12 @@ class Grouping:
             return np.array([len(self.codes)])
         return np.bincount(self.codes, minlength=self.size)
 
+    def count(self, flags: Flags) -> Ints:
+        """The flagged items in each group."""
+        if self.size == 1:
+            return np.array([np.count_nonzero(flags)])
+        return np.bincount(self.codes[flags], minlength=self.size)
+
     def sum(self, values: Floats | Flags) -> Floats:
         """Each group's sum."""
         if self.size == 1:
@@ -112,7 +126,7 @@ class Grouping:
         """Each group's weighted mean, or 0 where it has no weight."""
         return divide(self.sum(values * weights), self.sum(weights))
 
-    def spread(self, totals: Floats) -> Floats:
+    def spread(self, totals: NDArray[Value]) -> NDArray[Value]:
         """Each item's value of its group, in a shape that broadcasts against the items."""
         return totals if self.size == 1 else np.take(totals, self.codes, axis=-1)
 

@@ -11,7 +11,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass, replace
 
-from polars_annot.core.arrays import Floats, np
+from polars_annot.core.arrays import Flags, Floats, np
 from polars_annot.estimate.grouping import divide
 from polars_annot.estimate.linear import Linear
 from polars_annot.estimate.shape import Shape
@@ -31,6 +31,12 @@ class Margins:
     below: Floats
     above: Floats
     unseen: Floats
+
+    def unless(self, blind: Flags) -> Margins:
+        """With nothing known where `blind` is true."""
+        variance, design = np.where(blind, np.nan, [self.variance, self.design])
+        below, above = np.where(blind, np.inf, [self.below, self.above])
+        return Margins(variance, design, below, above, self.unseen)
 
 
 def margins(linear: Linear) -> Margins:

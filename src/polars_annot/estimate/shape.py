@@ -122,9 +122,12 @@ def _degrees_of_freedom(linear: Linear, weight: Floats) -> Floats:
     squares = cells.by.sum(weight**2 * np.minimum(cells.inflation, 2))
     freedom = np.minimum(divide(cells.by.sum(weight) ** 2, squares), n_units - fitted)
     used = cells.units.columns_used * n_units / cells.units.n_random
+    varies = n_units > fitted
     if linear.leverage is not None and cells.units.clusters is None:
         used = used + np.maximum(cells.groups.sum(linear.leverage), 1) - 1
-    return np.where(n_units > fitted, np.maximum(freedom * (1 - divide(used, n_units)), 1), 0)
+        # A regression may pass through every label that counts.
+        varies &= cells.groups.sum((weight > 0) & (linear.leverage < 1 - 1e-9)) > 0
+    return np.where(varies, np.maximum(freedom * (1 - divide(used, n_units)), 1), 0)
 
 
 def _hidden(linear: Linear, chance: Floats, error: Floats) -> Floats:

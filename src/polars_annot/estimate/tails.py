@@ -8,8 +8,11 @@ larger ones would lie (Weissman 1978).
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
+from dataclasses import dataclass
 
-from polars_annot.core.arrays import Flags, Floats, np
+from polars_annot.core.arrays import Floats, Ints, np
+from polars_annot.estimate.grouping import Grouping, divide
 
 # A tail over this many times as long as the other is lopsided.
 _LOPSIDED = 2
@@ -20,86 +23,150 @@ _SAMPLES = 7
 _LIGHTER = 0.15
 # So many of the largest values, or more, may show a lower index with this chance of error.
 _FEWEST, _DOUBT = 12, 0.001
-_FEWEST_TO_FIT, _LEAST_POWER, _ROWS_TO_RULE_OUT = 6, 0.1, 2**16
+# A group with this many labels shows its own tail, even if the whole sample seems to have none.
+_AMPLE = 30
+# A group shares the whole sample's tail if it would miss the larger labels with this chance.
+_PLAUSIBLE = 0.1
+# The next extreme of a part of the sample falls short of the whole's by this power of its share.
+_PART_POWER = 1 / 3
 
 
-def growth_with(labels: Floats, pi: Floats, known: Flags) -> float:
-    """The power of `pi`, from 0 to 1, with which the size of the labels surely grows.
+@dataclass(frozen=True)
+class Tails:
+    """The longer tail of each of some runs of sorted labels.
 
-    A draw in proportion to a size that predicts the label gives its heavy weights to small labels.
+    Attributes:
+        side: 1 for an upper tail and -1 for a lower one.
+        last, span: The label at its end, and how far off that at the other end is.
+        heavy: How much the tail counts, from 0 to 1.
+        overhang: The distance from `last` to the next extreme, within the label's limits.
     """
-    if not len(labels) or pi.min() == pi.max():
-        return 0.0
-    chance = pi if known.all() else pi[known]
-    # A part of a large sample is mostly enough to rule growth out.
-    for step in dict.fromkeys([len(labels) // _ROWS_TO_RULE_OUT | 1, 1]):
-        used = (labels[::step] != 0) & (chance[::step] < 1)
-        slope, error = power_law(chance[::step][used], abs(labels[::step][used]))
-        if slope + 6 * error < _LEAST_POWER:
-            return 0.0
-    power = min(slope - 3 * error, 1.0)
-    return power if power > _LEAST_POWER and used.sum() >= _FEWEST_TO_FIT else 0.0
+
+    side: Floats
+    last: Floats
+    span: Floats
+    heavy: Floats
+    overhang: Floats
+
+    @classmethod
+    def of(cls, ordered: Floats, least: float, most: float, runs: Grouping | None = None) -> Tails:
+        """No run may be empty. Without `runs`, all the labels are one."""
+        ordered = ordered if len(ordered) else np.zeros(1)
+        runs = runs or Grouping.whole(len(ordered))
+        sizes = runs.counts
+        start = np.cumsum(sizes) - sizes
+        low, middle, high = ordered[start], ordered[start + sizes // 2], ordered[start + sizes - 1]
+        upper = high - middle >= middle - low
+        short = np.where(upper, middle - low, high - middle)
+        lopsided = np.clip(divide(high - low, short, np.inf) - 1 - _LOPSIDED, -0.5, 1)
+        side, end = np.where(upper, 1, -1), start + upper * (sizes - 1)
+        origin = ordered[end - side * (sizes - 1 - sizes // 10)]
+        counts = runs.count(ordered > runs.spread(origin))
+        if not upper.all():
+            counts = np.where(upper, counts, runs.count(ordered < runs.spread(origin)))
+        heavy, further = _beyond(
+            lambda run, place: abs(ordered[end[run] - side[run] * place] - origin[run]),
+            counts,
+            lopsided,
+        )
+        room = np.where(upper, most - high, low - least)
+        return cls(side * 1.0, ordered[end], high - low, heavy, np.minimum(heavy * further, room))
 
 
-def power_law(x: Floats, y: Floats) -> tuple[float, float]:
-    """The slope of `log(y)` on `log(x)` and its standard error; 1 and infinity if there is none."""
-    if len(x) < 3:
-        return 1.0, math.inf
-    x, y = (logs - logs.mean() for logs in (np.log(x), np.log(y)))
-    if (spread := (x * x).sum()) < 1e-9:
-        return 1.0, math.inf
-    slope = float((x * y).sum() / spread)
-    return slope, math.sqrt(max((y * y).sum() / spread - slope**2, 0) / (len(x) - 2))
+def next_after(distances: Floats) -> float:
+    """For rising distances in a lopsided tail, how far the next passes the last."""
+    counts = np.array([len(distances)])
+    heavy, further = _beyond(lambda _, place: distances[-1 - place], counts, np.ones(1))
+    return float((heavy * further)[0])
 
 
-def overhang(ordered: Floats, least: float, most: float) -> float:
-    """The distance from an end of the sorted labels to the next extreme, within the limits."""
-    if not len(ordered):
-        return 0.0
-    middle = ordered[len(ordered) // 2]
-    short, long = sorted([middle - ordered[0], ordered[-1] - middle])
-    lopsided = min(max(long / short - _LOPSIDED, -0.5), 1) if short else 1
-    if ordered[-1] - middle < long:
-        ordered, most = -ordered[::-1], -least
-    origin = ordered[len(ordered) // 10]
-    distances = ordered[np.searchsorted(ordered, origin, "right") :] - origin
-    return float(max(min(_beyond(distances, lopsided), most - ordered[-1]), 0))
+def of_groups(
+    labels: Floats, ordered: Floats, whole: Tails, group: Ints, size: int, ends: tuple[float, float]
+) -> Floats:
+    """For each group, the distance to its next extreme as a share of the range that it has shown.
 
+    A group's own labels decide, since groups may differ in scale. But a few of them show little,
+    so it also fears the whole sample's giants unless it would then have had some larger labels.
 
-def departures(ratios: Floats) -> tuple[float, float]:
-    """If most ratios are one value: the size that a ratio may have, and a factor on departures.
-
-    An audit in proportion to book values finds most of them right, and a few errors. An error
-    may be as large as the value itself, and the next one larger than those seen.
+    Args:
+        ordered, whole: The `labels` sorted, and their tail.
+        group: Each label's group, under `size`, or -1.
+        ends: What no label can pass.
     """
-    usual = float(np.median(ratios))
-    distances = abs(ratios - usual)
-    distances = np.sort(distances[distances > 1e-9 * abs(usual)])
-    if not usual or 2 * len(distances) >= len(ratios):
-        return 0.0, 0.0
-    further = max(_beyond(distances, 1.0), 0.0) / distances[-1] if len(distances) else 0.0
-    return abs(usual) + distances.max(initial=abs(usual)), further
+    shares, order = np.zeros(size), np.argsort(labels)
+    keys = np.sort(group[order] * len(labels) + np.arange(len(labels)))
+    codes, ranks = np.divmod(keys[np.searchsorted(keys, 0) :], len(labels))
+    if not len(codes):
+        return shares
+    runs, found = Grouping.of_numbers(codes, size)
+    own, sizes = Tails.of(ordered[ranks], *ends, runs), runs.counts
+    reached = np.where(own.side == whole.side, own.last, own.last - own.side * own.span)
+    if whole.side[0] > 0:
+        n_under = np.searchsorted(ordered, reached, "right")
+    else:
+        n_under = len(ordered) - np.searchsorted(ordered, reached)
+    plausible = np.minimum((n_under / len(ordered)) ** sizes / _PLAUSIBLE, 1)
+    # From the other end of the whole sample to the group's next extreme, and to its last label.
+    part = (sizes / len(ordered)) ** _PART_POWER
+    feared = (whole.span + divide(whole.overhang, whole.heavy)) * part
+    shared = whole.heavy * plausible * (feared - whole.span + abs(whole.last - reached))
+    alone = own.overhang * np.where(sizes < _AMPLE, whole.heavy, 1)
+    # The interval already fears much of the whole range for a group with very few labels.
+    shown = own.span + (whole.span - own.span) / (1 + (sizes / 2) ** 2)
+    shares[found] = divide(np.maximum(alone, shared), shown)
+    return shares
 
 
-def _beyond(distances: Floats, lopsided: float) -> float:
-    """For rising distances from the other end of the bulk, how far the next passes the last."""
-    from scipy.special import exp1, gammaincinv, stdtrit
+def _beyond(
+    distance: Callable[[Ints, Ints], Floats], counts: Ints, lopsided: Floats
+) -> tuple[Floats, Floats]:
+    """By run, how much its tail counts, and how far its next distance would pass the last.
 
-    if 1 < len(distances) <= _FEWEST and np.diff(distances).all():
-        # Too few to show a tail, as with rare amounts among zeros: take it to be lognormal.
-        logs = np.log(distances)
-        steps = -stdtrit(len(logs) - 1, 1 / _SAMPLES / len(logs)) * math.sqrt(1 + 1 / len(logs))
-        level = min(logs.mean() + max(logs.std(ddof=1), 1.0) * steps, logs[-1] + math.log(_SAMPLES))
-        return float(max(lopsided, 0) * (math.exp(level) - distances[-1]))
-    n_top = min(int(2 * math.sqrt(len(distances))), len(distances) // 2)
-    if n_top < 2:
-        return 0.0
-    start, depth = distances[-n_top - 1], math.log(len(distances) / n_top)
-    logs, count = np.log(distances[: -n_top - 2 : -1]), np.arange(1, n_top + 1)
-    sums = np.cumsum(logs[:-1]) - count * logs[1:]
-    # The very largest overrule the rest where they clearly bunch up, as they do under a ceiling.
-    ceilings = (sums / gammaincinv(count, _DOUBT))[_FEWEST - 1 :]
-    index = float(ceilings.min(initial=sums[-1] / n_top))
-    heavy = min(max(lopsided + (index - math.exp(depth) * exp1(depth)) / _LIGHTER, 0), 1)
-    # Past an index of 1 the label would have no mean.
-    return float(heavy * (start * (n_top * _SAMPLES) ** min(index, 1) - distances[-1]))
+    `distance(run, place)` gives the `counts` distances from the other end of the bulk, falling.
+    """
+    from scipy.special import exp1, gammaincinv
+
+    heavy, further = np.zeros(len(counts)), np.zeros(len(counts))
+    n_top = np.minimum((2 * np.sqrt(counts)).astype(np.intp), counts // 2)
+    if len(kept := np.flatnonzero(n_top > 1)):
+        n_top, (runs, place) = n_top[kept], _places(n_top[kept])
+        run, first = kept[runs.codes], np.cumsum(n_top) - n_top
+        steps: Floats = np.log(distance(run, place) / distance(run, place + 1)) * (place + 1)
+        sums = np.cumsum(steps)
+        sums -= runs.spread((sums - steps)[first])
+        # The very largest overrule the rest where they clearly bunch up, as under a ceiling.
+        ceilings = sums / gammaincinv(np.arange(1, n_top.max() + 1), _DOUBT)[place]
+        ceiling = np.minimum.reduceat(np.where(place < _FEWEST - 1, np.inf, ceilings), first)
+        index, depth = np.minimum(runs.sum(steps) / n_top, ceiling), np.log(counts[kept] / n_top)
+        heavy[kept] = lopsided[kept] + (index - np.exp(depth) * exp1(depth)) / _LIGHTER
+        # Past an index of 1 the label would have no mean.
+        level = distance(kept, n_top) * (n_top * _SAMPLES) ** np.minimum(index, 1)
+        further[kept] = level - distance(kept, 0 * kept)
+    if len(few := np.flatnonzero((counts > 1) & (counts <= _FEWEST))):
+        runs, place = _places(counts[few])
+        distinct, beyond = _lognormal(distance(few[runs.codes], place), runs)
+        heavy[few[distinct]], further[few[distinct]] = lopsided[few[distinct]], beyond[distinct]
+    return np.clip(heavy, 0, 1), np.maximum(further, 0)
+
+
+def _lognormal(distances: Floats, runs: Grouping) -> tuple[Ints, Floats]:
+    """The runs without ties, and how far their next distance passes the last if it is lognormal.
+
+    They are too short to show a tail, as with rare amounts among zeros.
+    """
+    from scipy.special import stdtrit
+
+    logs, sizes = np.log(distances), runs.counts
+    tied = runs.codes[1:][(np.diff(distances) == 0) & (np.diff(runs.codes) == 0)]
+    mean, last = runs.sum(logs) / sizes, logs[np.cumsum(sizes) - sizes]
+    deviation = np.sqrt(runs.sum((logs - runs.spread(mean)) ** 2) / (sizes - 1))
+    known, place = np.unique(sizes, return_inverse=True)
+    steps = (-stdtrit(known - 1, 1 / _SAMPLES / known) * np.sqrt(1 + 1 / known))[place]
+    level = np.minimum(mean + np.maximum(deviation, 1) * steps, last + math.log(_SAMPLES))
+    return np.setdiff1d(np.arange(runs.size), tied), np.exp(level) - np.exp(last)
+
+
+def _places(sizes: Ints) -> tuple[Grouping, Ints]:
+    """Runs of these sizes, end to end, and each item's place in its run."""
+    runs = Grouping(np.repeat(np.arange(len(sizes)), sizes), len(sizes))
+    return runs, np.arange(len(runs.codes)) - runs.spread(np.cumsum(sizes) - sizes)

@@ -10,7 +10,7 @@ from polars_annot.core.arrays import Floats, np
 from polars_annot.core.record import PI
 from polars_annot.estimate.cells import Cells
 from polars_annot.estimate.domain import Domain
-from polars_annot.estimate.grouping import divide
+from polars_annot.estimate.grouping import Grouping, divide
 from polars_annot.estimate.guess import Guess
 from polars_annot.estimate.linear import Linear
 from polars_annot.estimate.values import Values
@@ -67,7 +67,8 @@ def total(
     low, high = values.low[:, None], values.high[:, None]
     reach = high - low if centre or guess is not None else np.maximum(abs(low), abs(high))
     parts = {"estimate": estimate, "error": error, "process": process, "miss": miss}
-    parts |= _room(domain, values, labels, lever, unit)
+    tail = _tail(groups, values, None if guess is None else miss, process)
+    parts |= _room(domain, values, labels, lever, unit, tail)
     parts["bias"] = _trimmed(domain) * reach * unit
     doubt = _doubted(domain, guess) + (0.0 if centre else _heavier(domain, usual, offset * drawn))
     parts["doubt"] = np.broadcast_to(doubt * unit, parts["bias"].shape)
@@ -84,8 +85,19 @@ def _magnitude(values: Floats) -> Floats:
     return values if values.min(initial=0.0) >= 0 else abs(values)
 
 
+def _tail(groups: Grouping, values: Values, miss: Floats | None, process: Floats) -> Floats:
+    """Each group's own tail, as far as no prediction shows which rows have the large labels."""
+    # Unit shares run through the sample's groups once for each unit.
+    own = values.own_tail[:, None, np.arange(groups.size) % values.own_tail.shape[1]]
+    whole = values.tail[:, None]
+    if miss is None or (own == whole).all():
+        return own
+    left = np.minimum(divide(groups.sum(miss**2), groups.sum(process**2), 1.0), 1.0)
+    return np.asarray(whole + np.sqrt(left) * (own - whole))
+
+
 def _room(
-    domain: Domain, values: Values, labels: Floats, lever: Floats, unit: Floats
+    domain: Domain, values: Values, labels: Floats, lever: Floats, unit: Floats, tail: Floats
 ) -> dict[str, Floats]:
     """The parts of a `Linear` that say how far other labels could move it."""
     groups, low, high = domain.cells.groups, values.low[:, None], values.high[:, None]
@@ -103,7 +115,7 @@ def _room(
         "step": size * values.gap[:, None],
         "unseen": unseen,
         "beyond": np.broadcast_to(domain.beyond * unit * span * smallest, unseen.shape),
-        "tail": groups.sum(size) * values.tail[:, None] * span,
+        "tail": groups.sum(size) * tail * span,
     }
 
 

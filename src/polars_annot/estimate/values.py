@@ -14,16 +14,19 @@ from polars_annot.core.engine import plan_of
 from polars_annot.core.errors import DataError
 from polars_annot.core.record import PI
 from polars_annot.core.vectors import TEXT, indicator, levels_of
+from polars_annot.estimate.growth import departures, growth_with
 from polars_annot.estimate.sample import Sample
-from polars_annot.estimate.tails import departures, growth_with, overhang
+from polars_annot.estimate.tails import Tails, of_groups
 
 # With this many labels, a mean is taken to lie within the range of those seen.
 _ENOUGH_TO_SHOW_RANGE = 30
+# Fewer labels than this may all lie between 0 and 1 by chance.
+_ENOUGH_FOR_PROPORTIONS = 5
 
 
 @dataclass(frozen=True)
 class Values:
-    """One row a label column or a class. All arrays but `matrix` and `scale` have one column.
+    """One row a label column or a class. Arrays have one column unless said otherwise.
 
     Attributes:
         matrix: One column a sampled row; NaN where the label is missing.
@@ -31,6 +34,8 @@ class Values:
         least, most: What no label can pass; infinite where that is unknown.
         gap: Half the smallest difference between two labels. A larger miss is a disagreement.
         tail: By what share of the range a heavy tail puts the next extreme past those seen.
+        side: 1 if that is above them, and -1 if below.
+        own_tail: The same as `tail` with one column a group, or one for them all.
         names: `label`, and `class` for a categorical one.
         n_parts: If rows add up to one (classes, soft labels), how many in a run do; else 0.
         scale: Where labels grow with `pi`, each sampled row's share of `low` and `high`.
@@ -44,6 +49,8 @@ class Values:
     most: Floats
     gap: Floats
     tail: Floats
+    side: Floats
+    own_tail: Floats
     names: pl.DataFrame
     n_parts: int = 0
     scale: Floats | None = None
@@ -70,8 +77,9 @@ class Values:
             _describe(values, name, sample, soft=soft)
             for values, name in zip(seen, columns, strict=True)
         ]
-        ranges, scales = zip(*figures, strict=True)
-        low, high, least, most, gap, tail = np.array(ranges).T[:, :, None]
+        ranges, tails, scales = zip(*figures, strict=True)
+        low, high, least, most, gap, tail, side = np.array(ranges).T[:, :, None]
+        own_tail = np.array(np.broadcast_arrays(*tails))
         scale, shares = None, []
         if any(own is not None for own in scales):
             shares = [pl.lit(1.0) if own is None else own for own in scales]
@@ -82,15 +90,16 @@ class Values:
                 f"missing='bounds' needs the range of {list(columns)}: pass "
                 "`label_range=(least, greatest)`."
             )
+        n_parts = len(columns) * soft
         return cls(
-            matrix, low, high, least, most, gap, tail, names, len(columns) * soft, scale, shares
+            matrix, low, high, least, most, gap, tail, side, own_tail, names, n_parts, scale, shares
         )
 
     @classmethod
     def indicators(cls, matrix: Floats, names: pl.DataFrame) -> Values:
         """Labels that are 0 or 1."""
         zeros, ones = np.zeros((len(matrix), 1)), np.ones((len(matrix), 1))
-        return cls(matrix, zeros, ones, zeros, ones, ones / 2, zeros, names)
+        return cls(matrix, zeros, ones, zeros, ones, ones / 2, zeros, ones, zeros, names)
 
     def clipped(self, numbers: Floats) -> Floats:
         """Numbers by label and sampled row, within what that row's label is taken to reach."""
@@ -103,7 +112,9 @@ class Values:
             return self.least, self.most
         if self.scale is not None:  # rows with less chance than any drawn have smaller labels
             return np.minimum(self.low, 0), np.maximum(self.high, 0)
-        return self.low, self.high
+        past = self.side * self.tail * (self.high - self.low)
+        low, high = self.low + past.clip(max=0), self.high + past.clip(min=0)
+        return np.maximum(low, self.least), np.minimum(high, self.most)
 
 
 def _classes(sample: Sample, columns: Sequence[str]) -> pl.DataFrame:
@@ -124,8 +135,8 @@ def _sum_to_one(seen: Floats) -> bool:
 
 def _describe(
     labels: Floats, name: str, sample: Sample, *, soft: bool
-) -> tuple[tuple[float, ...], pl.Expr | None]:
-    """One label's `low`, `high`, `least`, `most`, `gap` and `tail`; and its share of them."""
+) -> tuple[tuple[float, ...], Floats, pl.Expr | None]:
+    """One label's figures from `low` to `side`, its `own_tail`, and a row's share of its range."""
     seen = np.sort(labels)
     low, high = (float(seen[0]), float(seen[-1])) if len(seen) else (0.0, 0.0)
     if not math.isfinite(high - low):
@@ -140,7 +151,8 @@ def _describe(
         )
     # Small positive numbers alone could be on any scale. These look like proportions.
     shown = len(seen) or sample.rows.schema[name] == pl.Boolean
-    if stated is None and shown and low >= 0 and high <= 1 and (soft or high > 0.5 or high == 0):
+    fills = high in (0, 1) or (high > 0.5 and len(seen) >= _ENOUGH_FOR_PROPORTIONS)
+    if stated is None and shown and low >= 0 and high <= 1 and (soft or fills):
         stated = (0.0, 1.0)
     least, most = stated or (0.0 if low >= 0 else -math.inf, math.inf)
     if stated is not None:
@@ -154,16 +166,24 @@ def _describe(
     pi = sample.rows[PI].to_numpy()
     power = growth_with(labels, pi, sample.known) if free else 0.0
     if not power:
-        tail = overhang(seen, least, most) / ((high - low) or 1)
-        return (low, high, least, most, gap, tail), None
+        if not len(seen) or seen[-1] == seen[np.searchsorted(seen[:-1], seen[0], "right")]:
+            # Two values have no tail.
+            return (low, high, least, most, gap, 0.0, 1.0), np.zeros(1), None
+        whole = Tails.of(seen, least, most)
+        tail: Floats = whole.overhang / whole.span
+        own = tail
+        if sample.request.domain:
+            group = sample.group[sample.known]
+            own = of_groups(labels, seen, whole, group, sample.n_groups, (least, most))
+        return (low, high, least, most, gap, tail[0], whole.side[0]), own, None
     # The largest label over the power of its chance sets the range of each row left to chance.
     size, random = pi**power, pi < 1
     relative = np.sort((labels / size[sample.known])[random[sample.known]])
     factor = max(relative[0] / low if low < 0 else 0, relative[-1] / high if high > 0 else 0)
-    tail = overhang(relative, least, most) / ((high - low) * factor)
+    tail = Tails.of(relative, least, most).overhang / ((high - low) * factor)
     ratio, further = departures((labels / pi[sample.known])[random[sample.known]])
-    factor, tail = max(factor, ratio / max(-low, high)), max(tail, further)
+    factor, tail = max(factor, ratio / max(-low, high)), np.maximum(tail, further)
     share = (
         pl.when(pl.col(PI) < 1).then((pl.col(PI) ** power * factor).clip(0.0, 1.0)).otherwise(1.0)
     )
-    return (low, high, least, most, gap, tail), share
+    return (low, high, least, most, gap, tail[0], 1.0), tail, share
