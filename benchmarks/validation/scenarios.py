@@ -122,13 +122,15 @@ def censuses():
     targets = {
         "total": partial(an.estimate_total, label="y"),
         "proxy": mean("y", proxy="x"),
-        "by stratum": mean("y", proxy="x", by="stratum"),
+        "by stratum": mean("y", by="stratum"),
+        "by stratum, proxy": mean("y", proxy="x", by="stratum"),
         "regression": partial(an.estimate_regression, label="y", features="x"),
         "ratio": partial(an.estimate_ratio, numerator="y", denominator="x"),
     }
     designs = {
         "uniform": (an.design_uniform, 100),
         "by size": (partial(an.design_pps, size="x"), 100),
+        "Neyman": (partial(an.design_stratified, strata="stratum", proxy="x"), 100),
         "clusters": (partial(an.design_cluster, cluster="cluster"), 15),
     }
     for name in world.CENSUSES:
