@@ -2,7 +2,7 @@ import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
 
-from polars_annot.core.lookup import lookup, matched
+from polars_annot.core.lookup import PLACE, lookup, matched, placer
 
 LEVELS = pl.Enum(["d", "c", "b", "a"])
 KEYS = {
@@ -51,3 +51,10 @@ def test_matched_is_an_inner_join(case):
 def test_sparse_keys_need_no_join(case):
     rows, table = tables(*KEYS[case])
     assert "JOIN" not in lookup(rows.lazy(), table, ["key"]).explain()
+
+
+@pytest.mark.parametrize("step", [10**6, 2**20, 2**50])
+def test_evenly_spaced_keys_from_zero_all_get_their_place(step):
+    for size in range(2, 400, 3):
+        key = pl.Series("key", range(0, size * step, step))
+        assert placer(key)(key.to_frame().lazy()).collect()[PLACE].to_list() == list(range(size))

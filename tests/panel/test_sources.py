@@ -7,7 +7,7 @@ import pytest
 from polars.io.plugins import register_io_source
 from polars.testing import assert_frame_equal
 
-from polars_annot.panel import passes
+from polars_annot.panel import passes, tally
 
 
 def same(found, expected):
@@ -48,17 +48,16 @@ def source(rows, reads):
 
 
 def test_chunked_passes(world, scatter, monkeypatch):
-    expected, sizes, over = world.panel().influence(loss="regressor"), [], passes.Sums.over
+    expected, sizes, sift = world.panel().influence(loss="regressor"), [], tally.Tally.sift
     monkeypatch.setattr(passes, "_CELLS_A_CHUNK", 1)
     monkeypatch.setattr(passes, "_ROWS_BEFORE_MERGING", 1)
+    monkeypatch.setattr(passes, "_ROWS_A_BATCH", 70)
 
-    def counted(sums, batches, schema):
-        if not isinstance(batches, list):  # a chunk of the counts, not a merge of sums
-            batches = list(batches)
-            sizes.append(sum(batch.height for batch in batches))
-        return over(sums, batches, schema)
+    def counted(held, rows):
+        sizes.append(rows.height)
+        return sift(held, rows)
 
-    monkeypatch.setattr(passes.Sums, "over", counted)
+    monkeypatch.setattr(tally.Tally, "sift", counted)
     same(world.panel(scatter(world.events)).influence(loss="regressor"), expected)
     assert max(sizes) < world.events.height
     active = world.events.filter(pl.col("n").sum().over("user") > 0)
@@ -69,6 +68,7 @@ def test_chunked_passes(world, scatter, monkeypatch):
 @pytest.mark.parametrize("keys", [["number"], ["text"], ["number", "text"]])
 def test_sums_do_not_depend_on_the_chunks(monkeypatch, rows, keys):
     monkeypatch.setattr(passes, "_ROWS_A_CHUNK", rows)
+    monkeypatch.setattr(passes, "_ROWS_A_BATCH", 70)
     row = pl.int_range(2000)
     name = pl.when(row % 31 > 0).then(pl.format("a name longer than a view {}", row % 23))
     events = pl.select(number=row * row % 17, text=name, value=row * 1.0)

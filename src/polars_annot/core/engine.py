@@ -40,8 +40,10 @@ def kept(plan: pl.LazyFrame) -> pl.LazyFrame:
     return plan_of(plan.collect()) if is_small(plan) else plan
 
 
-def batches_of(plan: pl.LazyFrame, *, in_order: bool = True) -> Iterator[pl.DataFrame]:
-    """The plan's rows, a part at a time."""
+def batches_of(
+    plan: pl.LazyFrame, *, in_order: bool = True, rows: int | None = None
+) -> Iterator[pl.DataFrame]:
+    """The plan's rows, a part at a time. The next part is read while one is in use."""
     if is_small(plan):
         return iter([plan.collect()])
-    return iter(plan.collect_batches(maintain_order=in_order))
+    return iter(plan.collect_batches(maintain_order=in_order, chunk_size=rows))

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import cast
 
 import polars as pl
@@ -11,12 +11,13 @@ from polars_annot.core.arrays import np
 from polars_annot.core.engine import is_small
 from polars_annot.core.random import as_bits, u64
 
-_PLACE = "__lookup_place"
+PLACE = "__lookup_place"
 _BITS = "__lookup_bits"
 _SPREAD = 0x9E3779B97F4A7C15
 _GAPS = 2**12
-_MOST_HASHED = 2**20
+MOST_HASHED = 2**20
 _MOST_ROUNDS = 200
+Placer = Callable[[pl.LazyFrame], pl.LazyFrame]
 
 
 def lookup(plan: pl.LazyFrame, table: pl.DataFrame, on: Sequence[str]) -> pl.LazyFrame:
@@ -39,45 +40,59 @@ def matched(plan: pl.LazyFrame, table: pl.DataFrame, on: Sequence[str]) -> pl.La
     key = table[on[0]]
     if len(on) > 1 or key.has_nulls() or (placed := _with_place(plan, key)) is None:
         return plan.join(table.lazy(), on=on, build_side="force_right")
-    return _gathered(placed.drop_nulls(_PLACE), table.drop(on))
+    return _gathered(placed.drop_nulls(PLACE), table.drop(on))
+
+
+def placer(key: pl.Series, *, few_rows: bool = False) -> Placer | None:
+    """What adds `PLACE`, a row's place in `key` or null, if that can be quicker than a join."""
+    if len(key) < 2:
+        return None
+    if (place := _serial_place(key)) is not None:
+        return lambda plan: plan.with_columns(place.alias(PLACE))
+    hashable = key.dtype in (pl.String, pl.Int32, pl.Int64, pl.UInt64)
+    return _hashed_placer(key) if hashable and len(key) <= MOST_HASHED and not few_rows else None
 
 
 def _with_place(plan: pl.LazyFrame, key: pl.Series) -> pl.LazyFrame | None:
-    """Add `_PLACE`, each row's place in `key` or null, if there is a quicker way than a join."""
-    if key.dtype != plan.collect_schema()[key.name] or len(key) < 2:
+    if key.dtype != plan.collect_schema()[key.name]:
         return None
-    if (place := _serial_place(key)) is not None:
-        return plan.with_columns(place.alias(_PLACE))
-    hashable = key.dtype in (pl.String, pl.Int32, pl.Int64, pl.UInt64)
-    if not hashable or len(key) > _MOST_HASHED or is_small(plan):
-        return None
-    return _with_hashed_place(plan, key)
+    add = placer(key, few_rows=is_small(plan))
+    return None if add is None else add(plan)
 
 
-def _with_hashed_place(plan: pl.LazyFrame, key: pl.Series) -> pl.LazyFrame | None:
+def _hashed_placer(key: pl.Series) -> Placer | None:
     """By a perfect hash: each bucket of keys has a multiplier that sends them to free slots."""
-    bits = as_bits(key.name, key.dtype)
+    # Some bits are flipped, since no multiplier moves a key of 0.
+    bits = as_bits(key.name, key.dtype).xor(u64(_SPREAD))
     own = key.to_frame().select(bits).to_series()
     width, values = len(key).bit_length() + 3, own.to_numpy()
     random, shift = np.random.default_rng(0), 64 - width
     bucket = (values * np.uint64(_SPREAD) >> np.uint64(shift + 2)).view(np.intp)
     factors, places = np.zeros(2 ** (width - 2), np.uint64), np.zeros(2**width, np.uint32)
-    crowded, numbers = bucket, np.arange(len(key))
+    left, taken = np.arange(len(key), dtype=np.uint32), np.zeros(len(places), bool)
     for _ in range(_MOST_ROUNDS):
-        factors[crowded] = random.integers(2**64, size=len(crowded), dtype=np.uint64)
-        slots = (values * factors[bucket] >> np.uint64(shift)).view(np.intp)
-        places[slots] = numbers
-        if not len(lost := np.flatnonzero(places[slots] != numbers)):
+        buckets, failed = bucket[left], np.zeros(len(factors), bool)
+        factors[buckets] = random.integers(2**64, size=len(left), dtype=np.uint64)
+        slots = (values[left] * factors[buckets] >> np.uint64(shift)).view(np.intp)
+        free = ~taken[slots]
+        places[slots[free]] = left[free]
+        failed[buckets[~free | (places[slots] != left)]] = True
+        again = failed[buckets]
+        taken[slots[~again]] = True
+        if not len(left := left[again]):
             break
-        crowded = bucket[np.append(lost, places[slots[lost]])]
     else:
         return None
     number = pl.col(_BITS)
     factor = pl.lit(pl.Series(factors)).gather(_top(number * u64(_SPREAD), width - 2))
     guess = pl.lit(pl.Series(places)).gather(_top(number * factor, width))
-    plan = plan.with_columns(bits.alias(_BITS)).with_columns(guess.alias(_PLACE))
-    found = pl.lit(own).gather(pl.col(_PLACE)) == number
-    return plan.with_columns(pl.when(found).then(_PLACE)).drop(_BITS)
+    found = pl.lit(own).gather(pl.col(PLACE)) == number
+    return lambda plan: (
+        plan.with_columns(bits.alias(_BITS))
+        .with_columns(guess.alias(PLACE))
+        .with_columns(pl.when(found).then(PLACE))
+        .drop(_BITS)
+    )
 
 
 def _top(bits: pl.Expr, width: int) -> pl.Expr:
@@ -109,5 +124,5 @@ def _numbers(key: pl.Series) -> pl.Series:
 
 def _gathered(plan: pl.LazyFrame, table: pl.DataFrame) -> pl.LazyFrame:
     """Several times as fast as a join, which copies the plan's other columns too."""
-    columns = (pl.lit(column).gather(pl.col(_PLACE)) for column in table.rechunk())
-    return plan.with_columns(columns).drop(_PLACE)
+    columns = (pl.lit(column).gather(pl.col(PLACE)) for column in table.rechunk())
+    return plan.with_columns(columns).drop(PLACE)

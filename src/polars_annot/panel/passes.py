@@ -13,6 +13,7 @@ from polars_annot.core import engine
 from polars_annot.core.engine import batches_of, is_small, plan_of
 from polars_annot.core.groups import grouped
 from polars_annot.core.lookup import matched
+from polars_annot.panel.tally import Tally
 
 UNIT = "__unit"
 ENTITY = "__entity"
@@ -27,6 +28,7 @@ _CELLS_A_CHUNK = 54 * 10**6
 _SHARES = 16
 _MANY_VALUES = 8
 _ROWS_BEFORE_MERGING = 2**16
+_ROWS_A_BATCH = 2**19
 
 
 @dataclass(frozen=True)
@@ -110,26 +112,29 @@ def run_locally(events: pl.LazyFrame, sums: Sums) -> pl.DataFrame:
     rows = min(_CELLS_A_CHUNK // len(schema), _ROWS_A_CHUNK // (4 if sums.lean else 1))
     if len(sums.values) > _MANY_VALUES and sums.keys[0].meta.eq(pl.col(ENTITY)):
         return sums.merge(_by_shares(events, sums, rows))
-    batches = batches_of(terms, in_order=False)
+    recurring = len(sums.keys) == 1 and not sums.lean
+    batches = batches_of(terms, in_order=False, rows=_ROWS_A_BATCH if recurring else None)
     few = min(engine.SMALL_ROWS, rows)
     start = [pl.DataFrame(schema=schema), *_leading(batches, few)]
     if sum(batch.height for batch in start) <= few:
         return sums.of(plan_of(pl.concat(start)))
-    batches = chain(start[1:], batches)
+    batches, tally = chain(start[1:], batches), Tally(schema, takes_keys=recurring)
     del start
 
     def parts() -> Iterator[pl.DataFrame]:
         found = pl.DataFrame(schema=schema)
         for first in batches:
+            found = tally.adopt(found)
             # Few sums go on into the next chunk, whose room they share. Many are merged apart.
             if found.height > rows // 8:
                 yield found
                 found = found.clear()
-            chunk = _leading(chain([first], batches), rows - 4 * found.height)
+            others = map(tally.sift, chain([first], batches))
+            chunk = _leading(others, tally.next_chunk(rows - 4 * found.height))
             found = sums.over(chain([found], chunk), schema)
         yield found
 
-    return sums.merge(parts())
+    return pl.concat([sums.merge(parts()), tally.result()])
 
 
 def _by_shares(events: pl.LazyFrame, sums: Sums, rows: int) -> Iterator[pl.DataFrame]:
