@@ -3,8 +3,6 @@
 Each side runs in a process of its own, and all get the same treatment: see `measure.py`.
 """
 
-from __future__ import annotations
-
 import argparse
 import importlib
 import json

@@ -10,8 +10,6 @@ Input is in memory. A time is the best of up to five calls, and `x read` divides
 hash each value of the verb's columns once.
 """
 
-from __future__ import annotations
-
 import argparse
 import math
 import re

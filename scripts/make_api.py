@@ -88,7 +88,7 @@ def entries_of(name: str, item: Any) -> Iterator[str]:
 
 
 def definition(item: Any) -> Any:
-    """From the source, since the text of a live signature differs between versions of Python."""
+    """From the source, where the annotations have their short names."""
     return ast.parse(textwrap.dedent(inspect.getsource(item))).body[0]
 
 
@@ -100,7 +100,7 @@ def signature(name: str, function: Any) -> str:
     parts = [parameter(*pair) for pair in leading if pair[0].arg != "self"]
     if arguments.vararg or arguments.kwonlyargs:
         parts.append("*" + (ast.unparse(arguments.vararg) if arguments.vararg else ""))
-    parts += map(parameter, arguments.kwonlyargs, arguments.kw_defaults)
+    parts += map(parameter, arguments.kwonlyargs, arguments.kw_defaults, strict=True)
     if arguments.kwarg:
         parts.append(f"**{ast.unparse(arguments.kwarg)}")
     result = f" -> {ast.unparse(node.returns)}"

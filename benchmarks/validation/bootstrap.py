@@ -1,7 +1,5 @@
 """R8: the bootstrap's standard errors and intervals with 2 to 5 clusters a stratum."""
 
-from __future__ import annotations
-
 import numpy as np
 import polars as pl
 

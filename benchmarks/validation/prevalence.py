@@ -5,8 +5,6 @@ truth's rank among a correct sampler's draws is then uniform. The simulators her
 with the sampler.
 """
 
-from __future__ import annotations
-
 import numpy as np
 import polars as pl
 from scipy import stats

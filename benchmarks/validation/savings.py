@@ -1,6 +1,6 @@
 """R5, R6 and R10: the error of our estimates beside the peers', at the same number of labels.
 
-Peers that are not installed are left out. glide and fewlab need Python 3.12.
+Peers that are not installed are left out.
 """
 
 import importlib.util
@@ -106,7 +106,7 @@ def mean_cell(data, name, n, draws):
             try:
                 with warnings.catch_warnings(action="ignore"):
                     results[peer] = np.array(estimator(hidden, scores))[:, None]
-            except (ValueError, np.linalg.LinAlgError):
+            except ValueError, np.linalg.LinAlgError:
                 results[peer] = np.full((3, 1), np.nan)
         for side, result in results.items():
             found.setdefault(side, []).append(result)

@@ -1,7 +1,5 @@
 """`df.annot` and `lf.annot`: each verb, bound to the frame."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from types import MethodType
 from typing import Any

@@ -1,7 +1,5 @@
 """Rows laid out so that each cluster is a run of rows and each stratum a run of clusters."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import polars as pl

@@ -1,7 +1,5 @@
 """The `bootstrap` verb."""
 
-from __future__ import annotations
-
 from typing import Literal
 
 import polars as pl

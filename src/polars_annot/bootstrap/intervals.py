@@ -1,7 +1,5 @@
 """Standard errors and intervals from replicate values: arrays in, arrays out."""
 
-from __future__ import annotations
-
 import numpy as np
 from scipy.special import ndtr, ndtri, stdtrit
 

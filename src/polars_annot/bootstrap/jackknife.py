@@ -1,7 +1,5 @@
 """What leaving out each cluster shows: degrees of freedom, and the acceleration of BCa."""
 
-from __future__ import annotations
-
 import polars as pl
 
 from polars_annot.bootstrap.clusters import CLUSTER, SIZE, STRATUM

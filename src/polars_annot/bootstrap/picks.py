@@ -4,8 +4,6 @@ Draw `i` of replicate `r` is a hash of the seed and `r * clusters + i`. It there
 on the number of replicates nor on how they are split into batches.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 
 import polars as pl

@@ -1,7 +1,5 @@
 """The `bootstrap_replicates` verb."""
 
-from __future__ import annotations
-
 import polars as pl
 
 from polars_annot.bootstrap.picks import RUN

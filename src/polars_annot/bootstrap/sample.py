@@ -1,7 +1,5 @@
 """A sample reduced to what its statistics need, and their values on any picks of clusters."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Iterator
 from functools import cached_property
 

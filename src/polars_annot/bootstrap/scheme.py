@@ -1,7 +1,5 @@
 """What is resampled and how: the arguments that all the bootstrap verbs share."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Literal

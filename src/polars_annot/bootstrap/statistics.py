@@ -1,7 +1,5 @@
 """The user's aggregations: checked, and given a term name each."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass

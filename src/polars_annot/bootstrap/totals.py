@@ -1,7 +1,5 @@
 """Recognise statistics that are functions of sums and counts, and so of cluster totals."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from itertools import permutations
 

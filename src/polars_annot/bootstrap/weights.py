@@ -1,7 +1,5 @@
 """The `replicate_weights` verb."""
 
-from __future__ import annotations
-
 from typing import Literal
 
 import polars as pl
@@ -89,7 +87,7 @@ def _add_weights(
         cells = picks.select((pl.col(RUN) - runs.start) * clusters.count + pl.col(CLUSTER))
         times = np.bincount(cells.to_series().to_numpy(), minlength=len(runs) * clusters.count)
         # The narrowest type keeps the counts in the cache while the rows fetch them.
-        times = times.astype(np.min_scalar_type(times.max())).reshape(len(runs), -1)
-        for replicate, drawn in zip(runs, times, strict=True):
+        narrow = times.astype(np.min_scalar_type(times.max())).reshape(len(runs), -1)
+        for replicate, drawn in zip(runs, narrow, strict=True):
             columns.append(pl.Series(names[replicate], drawn.take(owner) * scale))
     return rows.hstack(columns)

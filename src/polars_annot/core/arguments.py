@@ -1,7 +1,5 @@
 """Checks of plain arguments, made at the call."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Collection
 from numbers import Integral, Real

@@ -1,22 +1,18 @@
 """NumPy, loaded at first use so that importing the package stays quick, and its array types."""
 
-from __future__ import annotations
-
 import importlib
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any
 
-__all__ = ["Flags", "Floats", "Ints", "Keys", "Value", "np"]
+__all__ = ["Array", "Flags", "Floats", "Ints", "Keys", "np"]
 
-Value = TypeVar("Value", bound="np.generic")
+type Array[Value: np.generic] = np.ndarray[tuple[Any, ...], np.dtype[Value]]
+type Floats = Array[np.float64]
+type Ints = Array[np.intp]
+type Flags = Array[np.bool_]
+type Keys = Array[np.uint64]
 
 if TYPE_CHECKING:
     import numpy as np
-    from numpy.typing import NDArray
-
-    Floats = NDArray[np.floating[Any]]
-    Ints = NDArray[np.intp]
-    Flags = NDArray[np.bool_]
-    Keys = NDArray[np.uint64]
 else:
 
     class _LateNumPy:
@@ -26,4 +22,3 @@ else:
             return value
 
     np = _LateNumPy()
-    Floats = Ints = Flags = Keys = Any

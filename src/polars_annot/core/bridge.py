@@ -8,8 +8,6 @@ a source node that runs it at `collect`. The optimiser sees only that node, so n
 use are still never read.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import NamedTuple, TypeVar
 
@@ -45,7 +43,7 @@ def schema_of(frame: AnyFrame) -> pl.Schema:
     return frame.collect_schema()
 
 
-def run(
+def run[Frame: (pl.DataFrame, pl.LazyFrame)](
     frame: Frame,
     verb: str,
     step: Step,

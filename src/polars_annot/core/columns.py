@@ -1,10 +1,7 @@
 """Column arguments: names or expressions in, checked column names out."""
 
-from __future__ import annotations
-
 import difflib
 from collections.abc import Iterable, Sequence
-from typing import Generic
 
 import polars as pl
 
@@ -16,7 +13,7 @@ Column = str | pl.Expr
 Columns = Column | Sequence[Column]
 
 
-class Table(Generic[Frame]):
+class Table[Frame: (pl.DataFrame, pl.LazyFrame)]:
     """A frame and its schema, to which expression arguments are added as columns.
 
     A record can then name every column that a design used, and never has to store code.

@@ -4,8 +4,6 @@ A verb makes many queries. On a small frame the streaming engine spends longer s
 the in-memory one takes to finish it.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from typing import Any
 

@@ -1,7 +1,5 @@
 """Libraries that come with an optional extra."""
 
-from __future__ import annotations
-
 from importlib.util import find_spec
 
 from polars_annot.core.errors import AnnotError

@@ -1,7 +1,5 @@
 """Grouping by a stratum and a cluster, or a unit and an entity."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 import polars as pl

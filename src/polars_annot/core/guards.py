@@ -1,7 +1,5 @@
 """Checks of values, folded into the aggregates that a step needs anyway."""
 
-from __future__ import annotations
-
 import math
 import sys
 from collections.abc import Sequence

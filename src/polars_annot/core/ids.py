@@ -1,7 +1,5 @@
 """The check that ids are present and distinct."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 

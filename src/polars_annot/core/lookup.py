@@ -1,7 +1,5 @@
 """Adding the columns of a small table to a plan's rows, by key."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from typing import cast
 

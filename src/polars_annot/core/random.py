@@ -5,8 +5,6 @@ so it is the same under any row order, engine, thread count or Polars version. S
 are sealed with these keys: changing any formula here changes the stored format.
 """
 
-from __future__ import annotations
-
 import hashlib
 import secrets
 from collections.abc import Sequence

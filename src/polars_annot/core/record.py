@@ -1,7 +1,5 @@
 """The record: how a frame was designed and drawn, kept in the dtype of its `annot` column."""
 
-from __future__ import annotations
-
 import dataclasses
 import json
 from dataclasses import dataclass, field

@@ -5,8 +5,6 @@ the row's number at the time of the draw if the draw had no `id`, and zero other
 such rows keep their identity when the sample is sorted or joined.
 """
 
-from __future__ import annotations
-
 import polars as pl
 
 from polars_annot.core.errors import SampleError

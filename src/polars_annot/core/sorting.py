@@ -5,8 +5,6 @@ leading bits of a row's keys are packed into one integer with its position, and 
 these leave tied are sorted again.
 """
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 import polars as pl

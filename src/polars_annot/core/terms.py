@@ -1,7 +1,5 @@
 """The terms of a regression, and the check that they can be told apart."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 import polars as pl

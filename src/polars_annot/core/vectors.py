@@ -1,7 +1,5 @@
 """Columns that stand for several numbers: structs, and categories as indicators."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 import polars as pl

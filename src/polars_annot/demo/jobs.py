@@ -1,7 +1,5 @@
 """The demo's two jobs. Each gives its estimates beside the census and a uniform sample's."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from importlib.resources import files
 

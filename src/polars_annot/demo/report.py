@@ -1,7 +1,5 @@
 """The demo's text. It is ASCII, so that any terminal can show it."""
 
-from __future__ import annotations
-
 import polars as pl
 
 from polars_annot.demo.jobs import SEED, Comparison, boeing_share, late_arrivals

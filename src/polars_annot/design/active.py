@@ -1,7 +1,5 @@
 """More labels where the proxy is unsure."""
 
-from __future__ import annotations
-
 import polars as pl
 
 from polars_annot.core.arguments import number, whole

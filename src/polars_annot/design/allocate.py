@@ -1,7 +1,5 @@
 """The allocation solver: `clip(multiplier * ratio, low, high)` with a given total cost."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass

@@ -1,7 +1,5 @@
 """Whole numbers of labels for the strata."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 import polars as pl

@@ -1,7 +1,5 @@
 """A certainty core and a uniform tail."""
 
-from __future__ import annotations
-
 import polars as pl
 
 from polars_annot.core.arguments import whole

@@ -1,7 +1,5 @@
 """The best split of a budget between a cheap proxy and dear labels."""
 
-from __future__ import annotations
-
 import bisect
 import math
 from dataclasses import dataclass

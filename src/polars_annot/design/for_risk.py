@@ -1,7 +1,5 @@
 """The least cost for a risk."""
 
-from __future__ import annotations
-
 import math
 
 import polars as pl

@@ -1,7 +1,5 @@
 """The user's own probabilities."""
 
-from __future__ import annotations
-
 import polars as pl
 
 from polars_annot.core.bridge import Frame

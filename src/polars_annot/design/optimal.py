@@ -1,7 +1,5 @@
 """The least risk for a budget."""
 
-from __future__ import annotations
-
 from polars_annot.core.arguments import number
 from polars_annot.core.bridge import Frame
 from polars_annot.core.columns import Column, Table

@@ -1,7 +1,5 @@
 """What every design verb does around its rule."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 
 import polars as pl

@@ -1,7 +1,5 @@
 """Probability in proportion to a size."""
 
-from __future__ import annotations
-
 from polars_annot.core.arguments import whole
 from polars_annot.core.bridge import Frame
 from polars_annot.core.columns import Column, Columns, Table

@@ -1,7 +1,5 @@
 """The least worst-case risk for a rare trait."""
 
-from __future__ import annotations
-
 import math
 
 import polars as pl

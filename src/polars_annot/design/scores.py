@@ -1,7 +1,5 @@
 """The score and cost columns that the risk-based designs share."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import polars as pl

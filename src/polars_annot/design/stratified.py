@@ -1,7 +1,5 @@
 """A simple random sample of a set size in each stratum."""
 
-from __future__ import annotations
-
 from typing import Literal
 
 import polars as pl

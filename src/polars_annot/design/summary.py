@@ -1,7 +1,5 @@
 """What a design will cost and give."""
 
-from __future__ import annotations
-
 from itertools import chain
 
 import polars as pl

@@ -1,7 +1,5 @@
 """Every row has the same chance."""
 
-from __future__ import annotations
-
 import polars as pl
 
 from polars_annot.core.arguments import whole

@@ -1,7 +1,5 @@
 """The fewest labels for a standard error on every unit's share."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from typing import Any
 

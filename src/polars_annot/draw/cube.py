@@ -1,7 +1,5 @@
 """Balanced and spread draws: the columns that the cube kernel walks through."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field

@@ -1,7 +1,5 @@
 """A probability sample that was drawn elsewhere."""
 
-from __future__ import annotations
-
 import math
 
 import polars as pl

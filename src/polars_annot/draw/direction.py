@@ -6,8 +6,6 @@ Ids often carry meaning too (product families, serial numbers). If neighbours by
 the splitting stops early and the ids order each part.
 """
 
-from __future__ import annotations
-
 import math
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Fixed-size draws with exact probabilities, in memory that grows with the sample."""
 
-from __future__ import annotations
-
 import math
 
 import polars as pl

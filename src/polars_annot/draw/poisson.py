@@ -1,7 +1,5 @@
 """Independent draws."""
 
-from __future__ import annotations
-
 import polars as pl
 
 from polars_annot.core.random import KEY, uniform

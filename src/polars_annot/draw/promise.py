@@ -1,7 +1,5 @@
 """The check that a design still has its rows: they add up to the budget or risk it was made for."""
 
-from __future__ import annotations
-
 import polars as pl
 
 from polars_annot.core.columns import real

@@ -1,7 +1,5 @@
 """From a design's rows to the keys of the selected units, by any method."""
 
-from __future__ import annotations
-
 import polars as pl
 
 from polars_annot.core.columns import is_number, real

@@ -1,7 +1,5 @@
 """More labels for a sample that is already drawn."""
 
-from __future__ import annotations
-
 from functools import partial
 
 import polars as pl

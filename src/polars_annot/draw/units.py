@@ -1,7 +1,5 @@
 """The units that a draw picks from: rows, or whole clusters."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass
 

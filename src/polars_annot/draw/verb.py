@@ -1,7 +1,5 @@
 """The `draw` verb."""
 
-from __future__ import annotations
-
 from functools import partial
 from typing import Literal
 

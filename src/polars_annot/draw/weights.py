@@ -1,7 +1,5 @@
 """Weights other than 1 / pi: calibrated to the frame's totals, or capped."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable
 

@@ -1,7 +1,5 @@
 """What balancing columns take out of a variance. Arrays in, arrays out."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 from polars_annot.core.arrays import Floats, np
@@ -37,10 +35,10 @@ class Balance:
         keep = sizes > 1e-9
         landing = divide(missed, length[:, 0]) @ axes[:, keep] / sizes[keep] @ basis[keep]
         weight = np.linalg.norm(divide(columns, length), axis=0)
-        n_effective = float(divide(weight.sum() ** 2, weight @ weight))
+        n_effective = divide(weight.sum(keepdims=True) ** 2, weight @ weight).item()
         in_order = in_order and n_effective >= _EVEN * len(weight)
         n_effective = min(n_effective, deviations.shape[1])
-        n_stretches = int(n_effective / (_STRETCH * max(keep.sum(), 1))) if in_order else 1
+        n_stretches = int(n_effective / (_STRETCH * max(int(keep.sum()), 1))) if in_order else 1
         if n_stretches <= 1:
             return cls(basis[keep].T[None], landing)
         bases, sizes, _ = np.linalg.svd(_cut(deviations, n_stretches), full_matrices=False)

@@ -1,18 +1,12 @@
 """How the entries of many estimates at once fall into units, strata and groups."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING
 
-from polars_annot.core.arrays import Flags, Floats, Ints, Value, np
+from polars_annot.core.arrays import Array, Flags, Floats, Ints, np
 from polars_annot.estimate.grouping import Grouping, divide
 from polars_annot.estimate.sample import Sample
 from polars_annot.estimate.variance import Units
-
-if TYPE_CHECKING:
-    from numpy.typing import NDArray
 
 # A group with less than this share of the sample gains next to nothing from balance or spread,
 # and gets the variance of its strata alone. That keeps the work linear in the number of groups.
@@ -38,7 +32,7 @@ class Cells:
         row = np.flatnonzero(group >= 0)
         return cls(units, row, Grouping(group[row], sample.n_groups))
 
-    def take(self, values: NDArray[Value]) -> NDArray[Value]:
+    def take[Value: np.generic](self, values: Array[Value]) -> Array[Value]:
         """From one column a sampled row to one column an entry. It may be the same array."""
         return values if self.every_row else values[..., self.row]
 

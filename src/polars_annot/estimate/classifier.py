@@ -1,7 +1,5 @@
 """How well a 0/1 prediction matches the label."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 from typing import Unpack
 

@@ -1,7 +1,5 @@
 """The coefficients of a panel's regression, from the labels of a few entities."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 from typing import Any, Unpack
 

@@ -1,7 +1,5 @@
 """Differences of means: between two columns, or between groups."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 from typing import Unpack
 

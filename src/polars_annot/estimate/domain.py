@@ -1,7 +1,5 @@
 """The multipliers `h` of a set of totals `sum(h a)`, on the sample and on the frame."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 

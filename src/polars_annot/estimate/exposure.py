@@ -1,7 +1,5 @@
 """Passes over a panel for the estimators: from values on entities to values on units."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any

@@ -4,8 +4,6 @@ The fit is flat there. Where a proxy follows the label closely, those few rows c
 whole standard error, and no residual shows it. But the frame shows how far out they lie.
 """
 
-from __future__ import annotations
-
 import math
 from dataclasses import replace
 

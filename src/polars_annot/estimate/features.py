@@ -1,7 +1,5 @@
 """Proxy columns as numbers on one scale, whatever their nulls and stray values."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass
 

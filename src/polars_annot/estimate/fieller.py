@@ -1,7 +1,5 @@
 """Intervals for a ratio: the values that the interval rule does not reject (Fieller 1954)."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial

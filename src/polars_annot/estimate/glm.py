@@ -1,7 +1,5 @@
 """Weighted fits of a generalised linear model in many groups at once. Arrays in, arrays out."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
@@ -97,5 +95,5 @@ def _invert(matrices: Floats) -> tuple[Floats, Flags]:
     outer = scale[:, :, None] * scale[:, None, :]
     values, vectors = np.linalg.eigh(matrices * outer)
     kept = (values > 1e-12)[:, None, :]
-    inverse = (vectors * divide(kept * 1.0, values[:, None, :] * kept)) @ vectors.swapaxes(1, 2)
+    inverse = (vectors * divide(np.ones(1), values[:, None, :] * kept)) @ vectors.swapaxes(1, 2)
     return inverse * outer, (vectors**2 * ~kept).sum(axis=2) > 1e-8

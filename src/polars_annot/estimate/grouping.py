@@ -1,21 +1,16 @@
 """Sums by integer code, over the last axis of an array."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, cast
+from typing import cast
 
 import polars as pl
 
-from polars_annot.core.arrays import Flags, Floats, Ints, Value, np
+from polars_annot.core.arrays import Array, Flags, Floats, Ints, np
 from polars_annot.core.engine import plan_of
 from polars_annot.core.lookup import lookup
 from polars_annot.core.sorting import dense_rank
-
-if TYPE_CHECKING:
-    from numpy.typing import NDArray
 
 CODE = "__code"
 _BLOCK = 2**15
@@ -126,7 +121,7 @@ class Grouping:
         """Each group's weighted mean, or 0 where it has no weight."""
         return divide(self.sum(values * weights), self.sum(weights))
 
-    def spread(self, totals: NDArray[Value]) -> NDArray[Value]:
+    def spread[Value: np.generic](self, totals: Array[Value]) -> Array[Value]:
         """Each item's value of its group, in a shape that broadcasts against the items."""
         return totals if self.size == 1 else np.take(totals, self.codes, axis=-1)
 

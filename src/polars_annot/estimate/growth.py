@@ -1,7 +1,5 @@
 """How the size of the labels follows their chance of being drawn. Arrays in, numbers out."""
 
-from __future__ import annotations
-
 import math
 
 from polars_annot.core.arrays import Flags, Floats, np

@@ -1,7 +1,5 @@
 """A prediction of the labels, on the frame and on the sampled rows."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 

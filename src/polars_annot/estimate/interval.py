@@ -7,8 +7,6 @@ Poisson interval (Garwood 1936) and its weighted form (Fay and Feuer 1997); for 
 sample, Student's.
 """
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 
 from polars_annot.core.arrays import Flags, Floats, np

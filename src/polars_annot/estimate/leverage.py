@@ -1,7 +1,5 @@
 """How far rows whose features lie beyond the sample's could move a regression."""
 
-from __future__ import annotations
-
 import polars as pl
 
 from polars_annot.core.arrays import Floats, np

@@ -1,7 +1,5 @@
 """Estimates in linear form: what each sampled row adds to their error."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 from typing import Any
 

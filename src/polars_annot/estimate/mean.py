@@ -1,7 +1,5 @@
 """Means and totals."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 from typing import Unpack
 

@@ -1,7 +1,5 @@
 """How many labels a margin needs, judged from a pilot."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterator
 from dataclasses import replace

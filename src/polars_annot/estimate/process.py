@@ -1,7 +1,5 @@
 """The variance from the frame's rows being themselves a sample of a process."""
 
-from __future__ import annotations
-
 from polars_annot.core.arrays import Floats, np
 from polars_annot.estimate.grouping import Grouping, divide
 from polars_annot.estimate.linear import Linear
@@ -42,7 +40,8 @@ def process_covariance(linear: Linear) -> Floats:
     """The same for each pair of outputs, by pair and group."""
     cells = linear.cells
     own = cells.collapse(_centred(linear)) * np.sqrt(1 - cells.chance)
-    return cells.by.grams(own.T).reshape(cells.by.size, -1).T * _bessel(cells.by.counts * 1.0)
+    counts = cells.by.counts.astype(np.float64)
+    return cells.by.grams(own.T).reshape(cells.by.size, -1).T * _bessel(counts)
 
 
 def uniform_equivalent(linear: Linear, variance: Floats) -> Floats:

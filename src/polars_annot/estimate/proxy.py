@@ -1,7 +1,5 @@
 """The prediction of the labels from the proxies."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import replace
 

@@ -1,7 +1,5 @@
 """Quantiles, by inverting the interval for a share (Woodruff 1952)."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Unpack

@@ -1,7 +1,5 @@
 """The ratio of two totals."""
 
-from __future__ import annotations
-
 from typing import Unpack
 
 import polars as pl

@@ -1,7 +1,5 @@
 """The regression of the label on the rows' own features."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from dataclasses import replace
 from typing import Literal, Unpack

@@ -1,7 +1,5 @@
 """The options that every estimator shares, checked at the call."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass

@@ -1,7 +1,5 @@
 """The one shape of result, and the running of an estimator."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Mapping, Sequence
 
 import polars as pl

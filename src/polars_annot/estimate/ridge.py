@@ -1,7 +1,5 @@
 """A cross-fitted ridge regression, averaged over its penalties. Arrays in, arrays out."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 
 from polars_annot.core.arrays import Floats, Ints, np

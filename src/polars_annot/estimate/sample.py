@@ -1,7 +1,5 @@
 """From a drawn frame to its selected rows, their weights and their groups."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property

@@ -1,7 +1,5 @@
 """What a sample shows of the distribution of an estimate's error."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 from polars_annot.core.arrays import Floats, np

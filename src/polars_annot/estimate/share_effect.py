@@ -1,7 +1,5 @@
 """The coefficient on a share that was itself estimated from labels."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 from typing import Any, Unpack
 

@@ -1,7 +1,5 @@
 """Each unit's share of activity on labelled entities."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any, Unpack

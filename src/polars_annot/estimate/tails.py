@@ -5,8 +5,6 @@ variance at once. Its upper values still show how heavy the tail is (Hill 1975),
 larger ones would lie (Weissman 1978).
 """
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable
 from dataclasses import dataclass

@@ -1,7 +1,5 @@
 """The one estimator: `sum(h m) + sum over the sample of h (a - m) / pi`."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import polars as pl

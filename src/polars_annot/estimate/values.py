@@ -1,7 +1,5 @@
 """Labels as numbers, and what is known of their range."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace

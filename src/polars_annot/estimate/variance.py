@@ -6,8 +6,6 @@ textbook stratified variance. Balance takes out the balancing columns too (Devil
 2005), and a spread draw compares each unit with its neighbour (Wolter 1985, chapter 7).
 """
 
-from __future__ import annotations
-
 import math
 from dataclasses import dataclass
 from functools import cached_property

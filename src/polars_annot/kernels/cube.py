@@ -13,8 +13,6 @@ left, lands by dropping the last balancing column. A stratum's size is never dro
 `pi` is delivered exactly whatever the rounding errors: they can only bend a direction.
 """
 
-from __future__ import annotations
-
 import numpy as np
 from numba import njit
 

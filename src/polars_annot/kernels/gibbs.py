@@ -1,7 +1,5 @@
 """One chain: data-augmentation sweeps, with label-free Metropolis moves between them."""
 
-from __future__ import annotations
-
 import math
 from typing import NamedTuple
 

@@ -1,7 +1,5 @@
 """A matrix inverse whose last bits, unlike LAPACK's, do not depend on a thread count."""
 
-from __future__ import annotations
-
 import numpy as np
 from numba import njit
 

@@ -10,8 +10,6 @@ Dirichlet prior is a tree with the root alone. So are Gamma rates, once their to
 integrated out.
 """
 
-from __future__ import annotations
-
 import math
 from typing import NamedTuple
 

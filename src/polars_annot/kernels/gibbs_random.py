@@ -1,7 +1,5 @@
 """The distributions that the sampler draws from."""
 
-from __future__ import annotations
-
 import math
 
 from numba import njit

@@ -4,8 +4,6 @@ Many unlabelled rows fix the verdicts' totals and nothing else. Conjugate steps 
 two kinds of move change the shares and the response together and keep those totals.
 """
 
-from __future__ import annotations
-
 import math
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Passes over the rows' likelihoods, one row at a time: reading them, and reports on them."""
 
-from __future__ import annotations
-
 import math
 from typing import NamedTuple
 

@@ -5,8 +5,6 @@ of them uses. Every inner loop then runs along rows and is vectorised, for dense
 input alike. A tile is at least a third full, so memory follows the non-zeros.
 """
 
-from __future__ import annotations
-
 import math
 from typing import NamedTuple
 

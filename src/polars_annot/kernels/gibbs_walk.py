@@ -9,8 +9,6 @@ and each is reversible, so the whole walk is, and one true evaluation corrects i
 (the surrogate transition method, Liu 2001, section 9.4.3).
 """
 
-from __future__ import annotations
-
 import math
 from typing import NamedTuple
 

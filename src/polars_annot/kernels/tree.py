@@ -1,7 +1,5 @@
 """The tree of planes that orders a cube's walk. Node `k` has the children `2k` and `2k + 1`."""
 
-from __future__ import annotations
-
 import numpy as np
 from numba import njit
 

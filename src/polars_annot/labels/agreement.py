@@ -1,7 +1,5 @@
 """The `agreement` verb."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import Literal
 

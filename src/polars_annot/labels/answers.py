@@ -1,7 +1,5 @@
 """Frames and files as one checked table of answers: a row for each item and annotator."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace

@@ -1,7 +1,5 @@
 """The labels that are allowed, and how a sheet carries them to `attach`."""
 
-from __future__ import annotations
-
 import json
 import math
 from collections.abc import Iterable, Mapping, Sequence

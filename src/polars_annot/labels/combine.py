@@ -1,7 +1,5 @@
 """Several annotators' votes as one label an item."""
 
-from __future__ import annotations
-
 import polars as pl
 
 from polars_annot.core.columns import is_number, real

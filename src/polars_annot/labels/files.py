@@ -1,7 +1,5 @@
 """Frames and files as parts: find the table and its header, and interpret no cell."""
 
-from __future__ import annotations
-
 import csv
 import io
 import json

@@ -1,7 +1,5 @@
 """The labels that a frame already holds."""
 
-from __future__ import annotations
-
 import polars as pl
 
 from polars_annot.core.errors import ArgumentError

@@ -1,7 +1,5 @@
 """The keys that answers come with, as the keys of the frame."""
 
-from __future__ import annotations
-
 import polars as pl
 
 from polars_annot.core.errors import DataError

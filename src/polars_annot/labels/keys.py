@@ -4,8 +4,6 @@ It is "k", four characters that stand for the draw's seed and id columns, a hyph
 key in base 36. A top-up changes none of these, so the sheets of every wave stay valid.
 """
 
-from __future__ import annotations
-
 import string
 
 import polars as pl

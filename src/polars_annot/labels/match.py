@@ -1,7 +1,5 @@
 """The check that answers belong to a frame's rows."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 import polars as pl

@@ -1,7 +1,5 @@
 """One table of answers, and the ways in which people and tools name its columns."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass

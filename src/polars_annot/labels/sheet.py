@@ -1,7 +1,5 @@
 """The `write_sheet` verb."""
 
-from __future__ import annotations
-
 import json
 import os
 import tempfile

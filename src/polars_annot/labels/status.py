@@ -1,7 +1,5 @@
 """The `label_status` verb."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 import polars as pl

@@ -1,7 +1,5 @@
 """What is particular to the exports of Label Studio and Mechanical Turk."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import polars as pl

@@ -1,7 +1,5 @@
 """Typed-in text as labels: Booleans, numbers or classes."""
 
-from __future__ import annotations
-
 import polars as pl
 
 from polars_annot.core.errors import DataError

@@ -1,7 +1,5 @@
 """A sheet as an Excel workbook."""
 
-from __future__ import annotations
-
 import io
 import math
 from pathlib import Path

@@ -1,7 +1,5 @@
 """Join a Ray cluster, or start one that stays on this machine."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext

@@ -1,7 +1,5 @@
 """Contrasts: linear combinations of a panel's terms."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Mapping, Sequence
 

@@ -1,7 +1,5 @@
 """From events to counts."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import polars as pl

@@ -1,10 +1,8 @@
 """A panel: units, the entities that they use, and the regression that labels will feed."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from typing import Generic, Literal
+from typing import Literal
 
 import polars as pl
 
@@ -27,7 +25,7 @@ _CHECKSUM = "__checksum"
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Panel(Generic[Frame]):
+class Panel[Frame: (pl.DataFrame, pl.LazyFrame)]:
     """Made by `panel`. Its tables are lazy if the counts were, and eager otherwise."""
 
     frame: Frame

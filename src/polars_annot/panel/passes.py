@@ -1,7 +1,5 @@
 """A pass over a panel's rows: sums by key, taken a chunk at a time and merged."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain

@@ -4,8 +4,6 @@ Polars has no public way to look into a plan or to swap its files, so this reads
 `LazyFrame.serialize` writes: a header, then MessagePack. Only known steps are accepted.
 """
 
-from __future__ import annotations
-
 import io
 from dataclasses import dataclass
 from typing import Any, NoReturn

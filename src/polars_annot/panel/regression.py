@@ -1,7 +1,5 @@
 """The regression of the units' shares on their features, before any label is known."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import polars as pl

@@ -1,7 +1,5 @@
 """A ranking for triage, which is not a sample."""
 
-from __future__ import annotations
-
 import polars as pl
 
 from polars_annot.core.arguments import whole

@@ -1,7 +1,5 @@
 """The tables beside a panel's counts: units and entities."""
 
-from __future__ import annotations
-
 import polars as pl
 
 from polars_annot.core.engine import plan_of

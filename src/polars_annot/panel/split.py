@@ -4,8 +4,6 @@ Each part is the user's own plan over fewer paths. What Polars infers from the w
 dtypes of the columns and of hive partitions) is inferred once and written into every part.
 """
 
-from __future__ import annotations
-
 import os
 import re
 from itertools import pairwise

@@ -3,8 +3,6 @@
 Adding a row at its key's place takes a fraction of the time of grouping it, and no more memory.
 """
 
-from __future__ import annotations
-
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 

@@ -1,7 +1,5 @@
 """A pass over a panel as Ray tasks, one for each group of files."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 
 import polars as pl

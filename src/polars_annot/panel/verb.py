@@ -1,7 +1,5 @@
 """The `panel` verb: its checks, and the reading of the units."""
 
-from __future__ import annotations
-
 from typing import Literal
 
 import polars as pl

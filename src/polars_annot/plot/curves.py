@@ -1,7 +1,5 @@
 """Error against budget, for a design and for uniform sampling."""
 
-from __future__ import annotations
-
 import polars as pl
 
 from polars_annot.core.arguments import number

@@ -1,7 +1,5 @@
 """The small tables behind the charts."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 from typing import Any

@@ -1,7 +1,5 @@
 """The bins, and arguments that give a number for each."""
 
-from __future__ import annotations
-
 from collections.abc import Collection, Hashable, Mapping
 from numbers import Real
 from typing import Any

@@ -1,7 +1,5 @@
 """Running chains side by side, in slices short enough for Ctrl-C and a progress bar."""
 
-from __future__ import annotations
-
 import copy
 import threading
 import time

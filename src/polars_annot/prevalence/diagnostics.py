@@ -1,7 +1,5 @@
 """Rank-normalised split R-hat and bulk ESS (Vehtari et al. 2021)."""
 
-from __future__ import annotations
-
 import numpy as np
 from scipy.special import ndtri
 

@@ -1,7 +1,5 @@
 """A run and its draws as arrays: what a `Posterior` holds."""
 
-from __future__ import annotations
-
 import copy
 import math
 from dataclasses import dataclass, replace

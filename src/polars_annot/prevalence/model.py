@@ -1,7 +1,5 @@
 """The model's arguments: checked at the call, and laid out by bin once the bins are known."""
 
-from __future__ import annotations
-
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from typing import Literal, NamedTuple

@@ -1,7 +1,5 @@
 """Conjugate priors on fractions. Each is a Dirichlet tree."""
 
-from __future__ import annotations
-
 from collections.abc import Collection, Hashable, Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple

@@ -1,7 +1,5 @@
 """From a wide or long frame to checked, sparse rows."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import numpy as np

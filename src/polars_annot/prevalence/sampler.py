@@ -1,7 +1,5 @@
 """The verbs `gibbs` and `estimate_prevalence`."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import fields
 from typing import Any, Literal

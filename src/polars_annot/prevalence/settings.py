@@ -1,7 +1,5 @@
 """How long to run, and the limits on what a run may hold."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 from polars_annot.core.arguments import whole

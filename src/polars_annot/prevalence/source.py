@@ -1,7 +1,5 @@
 """The columns that hold the rows, resolved and checked without reading any."""
 
-from __future__ import annotations
-
 from collections.abc import Collection
 from dataclasses import dataclass
 from numbers import Integral

@@ -4,8 +4,6 @@ Nothing here can make a chain wrong, only slow: every move is corrected by the t
 No step calls BLAS, whose rounding depends on its thread count.
 """
 
-from __future__ import annotations
-
 from itertools import combinations
 from typing import NamedTuple
 

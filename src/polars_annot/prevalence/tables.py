@@ -1,7 +1,5 @@
 """A fit's arrays as tidy tables."""
 
-from __future__ import annotations
-
 import numpy as np
 import polars as pl
 

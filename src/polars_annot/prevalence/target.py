@@ -1,7 +1,5 @@
 """The posterior to sample, in the arrays that the kernels take."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import numpy as np
