@@ -5,9 +5,6 @@ import polars as pl
 import pytest
 from scipy.optimize import minimize
 
-# From the reference solver, in older SciPy.
-pytestmark = pytest.mark.filterwarnings("ignore:Values in x were outside bounds")
-
 ROWS = 9
 
 

@@ -5,9 +5,6 @@ from scipy.optimize import minimize
 
 import polars_annot as an
 
-# From the reference solver, in older SciPy.
-pytestmark = pytest.mark.filterwarnings("ignore:Values in x were outside bounds")
-
 
 def make(seed, n_units=8, n_entities=14):
     rng = np.random.default_rng(seed)

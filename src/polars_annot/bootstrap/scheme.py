@@ -11,8 +11,8 @@ from polars_annot.core.columns import Columns, Table
 from polars_annot.core.errors import AnnotError, ArgumentError
 from polars_annot.core.random import as_bits, make_seed
 
-Method = Literal["bootknife", "classic"]
-Singletons = Literal["raise", "pool", "certain"]
+type Method = Literal["bootknife", "classic"]
+type Singletons = Literal["raise", "pool", "certain"]
 
 REPLICATE = "replicate"
 COPY = "copy"

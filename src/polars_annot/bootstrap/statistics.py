@@ -12,7 +12,7 @@ from polars_annot.bootstrap.totals import REDUCTIONS, Totals
 from polars_annot.core.columns import Columns, Table, is_number
 from polars_annot.core.errors import ArgumentError
 
-Statistic = pl.Expr | Sequence[pl.Expr]
+type Statistic = pl.Expr | Sequence[pl.Expr]
 _EXAMPLE = "such as pl.col('y').mean()"
 
 

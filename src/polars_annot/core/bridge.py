@@ -18,8 +18,8 @@ from polars_annot.core.engine import batches_of, plan_of
 from polars_annot.core.errors import ArgumentError
 
 Frame = TypeVar("Frame", pl.DataFrame, pl.LazyFrame)
-AnyFrame = pl.DataFrame | pl.LazyFrame
-Step = Callable[[pl.LazyFrame], AnyFrame]
+type AnyFrame = pl.DataFrame | pl.LazyFrame
+type Step = Callable[[pl.LazyFrame], AnyFrame]
 
 # Input up to this size is read once and held while a step makes its passes. Larger input is
 # read again for each pass, so memory stays bounded.

@@ -10,7 +10,7 @@ from polars_annot.core.errors import ArgumentError
 from polars_annot.core.record import WEIGHT
 
 Column = str | pl.Expr
-Columns = Column | Sequence[Column]
+type Columns = Column | Sequence[Column]
 
 
 class Table[Frame: (pl.DataFrame, pl.LazyFrame)]:

@@ -15,7 +15,7 @@ _SPREAD = 0x9E3779B97F4A7C15
 _GAPS = 2**12
 MOST_HASHED = 2**20
 _MOST_ROUNDS = 200
-Placer = Callable[[pl.LazyFrame], pl.LazyFrame]
+type Placer = Callable[[pl.LazyFrame], pl.LazyFrame]
 
 
 def lookup(plan: pl.LazyFrame, table: pl.DataFrame, on: Sequence[str]) -> pl.LazyFrame:

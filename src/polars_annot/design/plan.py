@@ -9,7 +9,7 @@ from polars_annot.core.columns import Table
 from polars_annot.core.errors import ArgumentError
 from polars_annot.core.record import PI, RECORD, Record, find_record
 
-Rule = Callable[[pl.LazyFrame], pl.LazyFrame]
+type Rule = Callable[[pl.LazyFrame], pl.LazyFrame]
 
 
 def add_design(table: Table[Frame], record: Record, rule: Rule, reads: Sequence[str] = ()) -> Frame:

@@ -12,7 +12,7 @@ from polars_annot.core.record import PI
 from polars_annot.estimate.cells import Cells
 from polars_annot.estimate.sample import GROUP, Sample, of_group
 
-FrameSums = Callable[[Sequence[pl.Expr], bool], Floats]
+type FrameSums = Callable[[Sequence[pl.Expr], bool], Floats]
 
 
 @dataclass(frozen=True)

@@ -24,7 +24,7 @@ _PLACE = "__place"
 _MOST_SHARES = 100_000_000
 _SUMS_AT_ONCE = 2**18
 # Some of a pass's sums: each one's unit and key, and the values.
-Part = tuple["Ints", "Ints", "Floats"]
+type Part = tuple[Ints, Ints, Floats]
 
 
 def entity_column(panel: Panel[Any], schema: pl.Schema, verb: str) -> str:

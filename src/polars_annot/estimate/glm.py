@@ -8,7 +8,7 @@ from polars_annot.estimate.grouping import Grouping, divide
 
 _MOST_STEPS = 25
 # Some rows: their features (1, then others of about that size), weights and groups.
-Batch = tuple["Floats", "Floats", Grouping]
+type Batch = tuple[Floats, Floats, Grouping]
 
 
 @dataclass(frozen=True)

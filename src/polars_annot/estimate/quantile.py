@@ -24,7 +24,7 @@ from polars_annot.estimate.values import Values
 
 # The distribution's slope is taken over this many standard errors on each side.
 _SLOPE_OVER = 1.959963984540054
-Guesser = Callable[["Floats", "Floats"], Guess | None]
+type Guesser = Callable[[Floats, Floats], Guess | None]
 
 
 def estimate_quantile(

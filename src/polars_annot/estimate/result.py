@@ -15,8 +15,8 @@ from polars_annot.estimate.process import uniform_equivalent
 from polars_annot.estimate.request import Request
 from polars_annot.estimate.sample import Sample
 
-Figures = dict[str, Floats]
-Limits = tuple["Floats | float", "Floats | float"]
+type Figures = dict[str, Floats]
+type Limits = tuple[Floats | float, Floats | float]
 UNLIMITED = (float("-inf"), float("inf"))
 
 

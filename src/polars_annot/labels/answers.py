@@ -22,8 +22,8 @@ from polars_annot.labels.parts import LINE, SOURCE, Part, cite, places_of
 from polars_annot.labels.tools import ANNOTATOR_COLUMNS, rejected, require_true_columns
 from polars_annot.labels.values import DECIMAL_POINT, folded, parse, require_among, tidy
 
-Source = AnyFrame | str | os.PathLike[str]
-Sources = Source | Iterable[Source] | Mapping[str, Source]
+type Source = AnyFrame | str | os.PathLike[str]
+type Sources = Source | Iterable[Source] | Mapping[str, Source]
 ANNOTATOR = "__annotator"
 WITNESS = "__witness"
 

@@ -7,9 +7,9 @@ from collections.abc import Iterable, Mapping, Sequence
 from polars_annot.core.errors import ArgumentError, DataError
 
 CHOICES = "annot_choices"
-Choice = str | bool | int | float
-Choices = Sequence[Choice] | Mapping[str, Sequence[Choice]]
-Allowed = dict[str, list[Choice]]
+type Choice = str | bool | int | float
+type Choices = Sequence[Choice] | Mapping[str, Sequence[Choice]]
+type Allowed = dict[str, list[Choice]]
 
 
 def label_names(label: str | Sequence[str], argument: str = "label") -> list[str]:

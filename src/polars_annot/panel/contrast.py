@@ -8,7 +8,7 @@ import polars as pl
 from polars_annot.core.arguments import number
 from polars_annot.core.errors import ArgumentError
 
-Contrast = str | Mapping[str, float] | Sequence[str | Mapping[str, float]]
+type Contrast = str | Mapping[str, float] | Sequence[str | Mapping[str, float]]
 
 
 def contrasts_of(contrast: Contrast | None, terms: Sequence[str]) -> dict[str, dict[str, float]]:

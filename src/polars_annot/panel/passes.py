@@ -98,7 +98,7 @@ class Sums:
         return pl.concat(self.over(shares.pop(), schema) for _ in range(_SHARES))
 
 
-Runner = Callable[[pl.LazyFrame, Sums], pl.DataFrame]
+type Runner = Callable[[pl.LazyFrame, Sums], pl.DataFrame]
 
 
 def run_locally(events: pl.LazyFrame, sums: Sums) -> pl.DataFrame:

@@ -12,7 +12,7 @@ import polars as pl
 
 from polars_annot.core.errors import ArgumentError
 
-Tree = dict[str, Any]
+type Tree = dict[str, Any]
 
 _HEADER_BYTES = len(b"DSL_VERSION") + 4 + 64
 # The steps that may follow a scan, and where each keeps its expressions.

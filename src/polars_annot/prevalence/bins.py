@@ -11,7 +11,7 @@ from polars_annot.core.errors import ArgumentError
 from polars_annot.core.guards import show
 
 # One number for all bins, one for each in their order, or a mapping from bin to number.
-PerBin = float | Collection[float] | Mapping[Any, float]
+type PerBin = float | Collection[float] | Mapping[Any, float]
 
 
 def require_numbers(name: str, value: object, **limits: Any) -> None:

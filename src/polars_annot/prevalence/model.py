@@ -18,7 +18,7 @@ from polars_annot.prevalence.priors import (
     nodes_of,
 )
 
-Response = Literal["learn"] | pl.DataFrame | Collection[Collection[float]]
+type Response = Literal["learn"] | pl.DataFrame | Collection[Collection[float]]
 
 # A draw of the response has a cell for each pair of bins, and every draw is kept.
 MOST_RESPONSE_BINS = 100

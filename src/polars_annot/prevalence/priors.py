@@ -64,7 +64,7 @@ class DirichletTree:
         _leaves(self.branches)
 
 
-Prior = PerBin | GeneralizedDirichlet | DirichletTree
+type Prior = PerBin | GeneralizedDirichlet | DirichletTree
 
 
 def nodes_of(prior: Prior, bins: pl.Series) -> Nodes:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from polars_annot.core.arrays import Floats, Ints
+from polars_annot.core.arrays import Array, Floats, Ints
 from polars_annot.core.columns import real
 from polars_annot.core.errors import ArgumentError, DataError
 from polars_annot.core.guards import Within, check, require_rows, show
@@ -84,7 +84,7 @@ def read_rows(
     return Rows(ids, likelihood, verdict, weight, label, pi, _stored(whole, source, weight))
 
 
-Entries = tuple[pl.DataFrame, Ints, np.typing.NDArray[np.int32], Floats]
+type Entries = tuple[pl.DataFrame, Ints, Array[np.int32], Floats]
 
 
 def _wide(frame: pl.DataFrame, source: Source) -> Entries:

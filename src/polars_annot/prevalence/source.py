@@ -11,7 +11,7 @@ from polars_annot.core.columns import Column, Columns, Table
 from polars_annot.core.errors import ArgumentError
 from polars_annot.core.record import PI, SELECTED, find_record, require_columns
 
-Stored = bool | Column | Collection[int]
+type Stored = bool | Column | Collection[int]
 
 
 @dataclass(frozen=True)
