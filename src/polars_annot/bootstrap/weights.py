@@ -1,5 +1,6 @@
 """The `replicate_weights` verb."""
 
+import math
 from typing import Literal
 
 import polars as pl
@@ -85,9 +86,10 @@ def _add_weights(
     columns = []
     for runs, picks in draw_picks(clusters, scheme, clusters.count):
         cells = picks.select((pl.col(RUN) - runs.start) * clusters.count + pl.col(CLUSTER))
-        times = np.bincount(cells.to_series().to_numpy(), minlength=len(runs) * clusters.count)
+        shape = len(runs), clusters.count
+        times = np.bincount(cells.to_series().to_numpy(), minlength=math.prod(shape)).reshape(shape)
         # The narrowest type keeps the counts in the cache while the rows fetch them.
-        narrow = times.astype(np.min_scalar_type(times.max())).reshape(len(runs), -1)
-        for replicate, drawn in zip(runs, narrow, strict=True):
+        times = times.astype(np.min_scalar_type(times.max()))
+        for replicate, drawn in zip(runs, times, strict=True):
             columns.append(pl.Series(names[replicate], drawn.take(owner) * scale))
     return rows.hstack(columns)

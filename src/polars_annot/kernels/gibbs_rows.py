@@ -5,12 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 from numba import njit
-from numpy.typing import NDArray
 
-from polars_annot.core.arrays import Floats, Ints
+from polars_annot.core.arrays import Array, Floats, Ints
 
-Singles = NDArray[np.float32]
-Codes = NDArray[np.int32]
+type Singles = Array[np.float32]
+type Codes = Array[np.int32]
 
 # A likelihood this far under its row's largest changes no sum in double precision.
 _NEGLIGIBLE = 1e-20

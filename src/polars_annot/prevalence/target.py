@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from polars_annot.core.arrays import Floats, Ints
+from polars_annot.core.arrays import Array, Floats, Ints
 from polars_annot.core.errors import DataError
 from polars_annot.kernels.gibbs_model import Model
 from polars_annot.kernels.gibbs_rows import Sparse
@@ -101,7 +101,7 @@ def _tally(rows: Rows, n_bins: int) -> tuple[Floats, Floats]:
     return cells.reshape(n_bins, n_bins), _count(rows.verdict, rows.weight, n_bins) - effective
 
 
-def _count(codes: Ints | np.typing.NDArray[np.int32], weight: Floats, size: int) -> Floats:
+def _count(codes: Ints | Array[np.int32], weight: Floats, size: int) -> Floats:
     return np.bincount(codes, weight, size).astype(float)
 
 
